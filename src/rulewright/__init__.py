@@ -1,0 +1,68 @@
+"""Readable rules from tables, and fair comparisons of learners at equal time."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from rulewright.errors import RulewrightError, RulewrightWarning
+from rulewright.version import __version__
+
+if TYPE_CHECKING:
+    from rulewright import heuristics, selection, space, views
+    from rulewright.contest import compare
+    from rulewright.estimators import (
+        BoostedRuleClassifier,
+        CN2Classifier,
+        FoilClassifier,
+        IREPClassifier,
+        RipperClassifier,
+        RuleClassifier,
+        TunedRuleClassifier,
+    )
+    from rulewright.rules import RuleModel, load, parse_rules
+    from rulewright.tables import read_table
+
+__all__ = [
+    "BoostedRuleClassifier",
+    "CN2Classifier",
+    "FoilClassifier",
+    "IREPClassifier",
+    "RipperClassifier",
+    "RuleClassifier",
+    "RuleModel",
+    "RulewrightError",
+    "RulewrightWarning",
+    "TunedRuleClassifier",
+    "__version__",
+    "compare",
+    "heuristics",
+    "load",
+    "parse_rules",
+    "read_table",
+    "selection",
+    "space",
+    "views",
+]
+
+# Names are imported on first use, because numba and scikit-learn take seconds to load.
+_PACKAGES = ("heuristics", "selection", "space", "views")
+_HOMES = {
+    "compare": "contest",
+    "RuleModel": "rules",
+    "load": "rules",
+    "parse_rules": "rules",
+    "read_table": "tables",
+    **{name: "estimators" for name in __all__ if name.endswith("Classifier")},
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return globals()[name]
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

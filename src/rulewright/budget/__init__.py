@@ -1,0 +1,1 @@
+"""Clocks, trials, workers and the ledger."""

@@ -1,0 +1,79 @@
+"""The command line: parse arguments, call the library, print."""
+
+import os
+import sys
+import warnings
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from rulewright.cli.output import notice, show_warning
+from rulewright.errors import RulewrightError
+from rulewright.version import __version__
+
+# Each is a module here whose `command` is a function, or a Typer group of them.
+COMMANDS = (
+    "fit",
+    "predict",
+    "show",
+    "score",
+    "export",
+    "report",
+    "cut",
+    "heuristics",
+    "select",
+    "compare",
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"rulewright {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Learn readable rules from a table, and compare learners at equal time."""
+
+
+def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        callback=_root,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for name in names:
+        command = import_module(f"{__name__}.{name}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command, and exit with 2 after a user's mistake."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    # Load only the command that was asked for.
+    app = build_app(tuple(name for name in arguments[:1] if name in COMMANDS) or COMMANDS)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = show_warning
+            app(arguments, prog_name="rulewright")
+    except RulewrightError as error:
+        notice(f"Error: {error}")
+        sys.exit(2)
+    except BrokenPipeError:
+        # The reader has seen enough. Python would complain again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except OSError as error:
+        notice(f"Error: {error}")
+        sys.exit(2)

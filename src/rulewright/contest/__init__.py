@@ -1,0 +1,1 @@
+"""Comparing learners at equal time."""

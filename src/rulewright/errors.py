@@ -1,0 +1,34 @@
+"""How the library tells users of their mistakes, and of things that they should know."""
+
+import difflib
+import warnings
+from collections.abc import Iterable
+
+
+class RulewrightError(ValueError):
+    """A mistake in what the user gave. The message names the cause and the cure."""
+
+
+class RulewrightWarning(UserWarning):
+    """A notice: the work went on, but the user should know how."""
+
+
+def notify(message: str) -> None:
+    warnings.warn(message, RulewrightWarning, stacklevel=3)
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """Return " Did you mean 'x'?" for the nearest known name, or "" if none is near."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0.6)
+    return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
+
+
+def check_choice(what: str, name: object, known: Iterable[str]) -> None:
+    """Refuse a name that is not one of a few known ones."""
+    choices = list(known)
+    if name not in choices:
+        raise RulewrightError(
+            f"Unknown {what} {name!r}.{suggest(str(name), choices)} "
+            f"Choose from: {', '.join(choices)}."
+        )

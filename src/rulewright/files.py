@@ -1,0 +1,54 @@
+"""Writing files so that a failure leaves the old one whole."""
+
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rulewright.errors import RulewrightError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_writable(path: PathLike) -> None:
+    """Refuse a path that cannot be written, so that long work is not lost at its end."""
+    target = Path(path)
+    if target.is_dir():
+        raise RulewrightError(f"Cannot write {target}: it is a folder. Give a file name.")
+    if not target.parent.is_dir():
+        raise RulewrightError(
+            f"Cannot write {target}: the folder {target.parent} does not exist. Create it first."
+        )
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path, with the same suffix, that replaces `path` if the block succeeds."""
+    check_writable(path)
+    if Path(path).exists() and not Path(path).is_file():
+        yield Path(path)  # A device or a pipe is written to, never replaced.
+        return
+    target = Path(path).resolve()
+    scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    try:
+        try:
+            scratch.touch()
+        except OSError as error:
+            raise RulewrightError(
+                f"Cannot write {path}: {error.strerror}. Choose another folder."
+            ) from error
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        if target.exists():
+            shutil.copymode(target, scratch)
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="\n")

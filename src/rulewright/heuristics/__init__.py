@@ -1,0 +1,1 @@
+"""Rule evaluation heuristics h(p, n)."""

@@ -1,0 +1,1 @@
+"""The covering loop, its parts, and the named learners."""

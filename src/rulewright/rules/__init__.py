@@ -1,0 +1,1 @@
+"""Rule models: predicting, printing, saving and exporting."""

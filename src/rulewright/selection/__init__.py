@@ -1,0 +1,1 @@
+"""Attribute selection: filters and wrappers."""

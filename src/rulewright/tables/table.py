@@ -1,0 +1,43 @@
+"""The typed table that learners and models work on, whatever it was read from."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Kind = Literal["numeric", "categorical", "ordered", "boolean", "date", "datetime"]
+
+# These kinds hold whole-number codes. The others hold floats.
+CODED_KINDS = frozenset({"categorical", "ordered", "boolean"})
+MISSING = -1
+UNSEEN = -2
+
+
+class Column(NamedTuple):
+    name: str
+    kind: Kind
+    categories: tuple[str, ...] = ()  # In order, for an ordered column. None for a boolean.
+
+
+class Table(NamedTuple):
+    """One array for each column.
+
+    Numbers are float64 or float32, and dates are float64 microseconds since 1970 (UTC), with NaN
+    for missing. A category is its index in `Column.categories`, a boolean is 0 or 1, and both are
+    signed integers, with `MISSING` for missing. Arrays may be read-only views of the user's data,
+    and a table that is larger than memory loads each one when it is asked for.
+    """
+
+    columns: tuple[Column, ...]
+    values: Sequence[NDArray[Any]]
+    n_rows: int
+    named: bool = True  # False where the names x0, x1, … were made up for an array.
+
+
+class Labels(NamedTuple):
+    """The class of each row."""
+
+    classes: NDArray[Any]  # Those that occur, sorted, in the user's own type.
+    codes: NDArray[np.int32]  # Indexes into `classes`.
+    name: str = "class"

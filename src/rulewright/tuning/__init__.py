@@ -1,0 +1,1 @@
+"""Spending a budget on a rule learner's settings."""

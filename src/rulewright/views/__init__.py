@@ -1,0 +1,1 @@
+"""Plots, terminal tables and HTML pages."""
