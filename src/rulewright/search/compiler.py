@@ -1,0 +1,85 @@
+"""Compiling kernels: on first use, for one signature, and cached on disk."""
+
+import hashlib
+import logging
+import re
+import threading
+from collections.abc import Callable
+from functools import cache, wraps
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_compiling = threading.RLock()
+
+
+def helper(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Mark a function that only kernels call."""
+    jit = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
+    return cast(Callable[Arguments, Result], jit(function))
+
+
+def inlined(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Mark a helper so small and so hot that a call would cost more than its work."""
+    return cast(Callable[Arguments, Result], numba.njit(inline="always", **_OPTIONS)(function))
+
+
+def kernel(
+    signature: str,
+) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
+    """Mark a function that Python calls. It releases the GIL, so threads can share the work."""
+
+    def decorate(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+        compiled: list[Callable[..., Result]] = []
+
+        @wraps(function)
+        def call(*arguments: Any) -> Result:
+            if not compiled:
+                with _compiling:
+                    if not compiled:
+                        compiled.append(_compile(function, signature))
+            return compiled[0](*arguments)
+
+        return cast(Callable[Arguments, Result], call)
+
+    return decorate
+
+
+def _compile(function: Callable[..., Any], signature: str) -> Any:
+    # numba's cache misses an edit to a helper in another file, so the name carries their digest.
+    sources = sorted(_with_imports(Path(function.__code__.co_filename)))
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+    function.__qualname__ = f"{function.__name__}_{digest[:8]}"
+    with event.install_listener("numba:compile", _FirstCompilation()):
+        try:
+            return numba.njit(signature, cache=True, **_OPTIONS)(function)
+        except (RuntimeError, OSError):  # No folder will take the cache.
+            return numba.njit(signature, **_OPTIONS)(function)
+
+
+@cache
+def _with_imports(path: Path) -> frozenset[Path]:
+    names = re.findall(r"^from rulewright\.search\.(\w+) import", path.read_text("utf-8"), re.M)
+    return frozenset([path]).union(*(_with_imports(path.with_name(f"{n}.py")) for n in names))
+
+
+class _FirstCompilation(event.Listener):  # type: ignore[misc]
+    """Explains the pause, once. numba calls it only when the cache has nothing."""
+
+    explained = False
+
+    def on_start(self, _: object) -> None:
+        if not _FirstCompilation.explained:
+            _FirstCompilation.explained = True
+            logging.getLogger("rulewright").warning(
+                "Compiling for this machine. This happens once, and takes some seconds."
+            )
+
+    def on_end(self, _: object) -> None:
+        pass
