@@ -1,0 +1,125 @@
+"""A heuristic: a formula or a function, with its contract."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rulewright.errors import RulewrightError
+from rulewright.heuristics.tree import Floats, Node, evaluate, render
+
+
+@dataclass(frozen=True, repr=False)
+class Heuristic:
+    """Scores a rule that covers p of P positives and n of N negatives. Make one with `get`.
+
+    Attributes:
+        arguments: Those of p, n, P, N, p0 and n0 that it uses.
+        lower_is_better: Its direction.
+        undefined: Its value where the formula has none, such as 0/0.
+        symmetric: It rewards purity in either class, so a rule's head is its majority class.
+        monotone: Where p > 0 and precision is above the parent's, more p or less n is never
+            worse. The search may then skip candidates that another beats in both.
+        constants: The values of k0 and k1 in `source`.
+        function: The user's Python function, if it is one.
+    """
+
+    _spec: str
+    _tree: Node | None
+    arguments: tuple[str, ...]
+    lower_is_better: bool
+    undefined: float
+    symmetric: bool = False
+    monotone: bool = False
+    constants: tuple[float, ...] = ()
+    function: Callable[..., float] | None = None
+
+    @cached_property
+    def source(self) -> str | None:
+        """A Python expression over the counts, k0, k1 and `np`; None for a function."""
+        return None if self._tree is None else render(self._tree, "python")
+
+    def __call__(
+        self,
+        p: ArrayLike,
+        n: ArrayLike,
+        P: ArrayLike | None = None,
+        N: ArrayLike | None = None,
+        *,
+        p0: ArrayLike | None = None,
+        n0: ArrayLike | None = None,
+    ) -> Any:
+        """Score counts: a float for numbers, an array for arrays.
+
+        The parent rule covers p0 and n0, which default to P and N.
+        """
+        counts = _checked({"p": p, "n": n, "P": P, "N": N, "p0": p0, "n0": n0})
+        values = raw_values(self, counts)
+        values = np.where(np.isnan(values), self.undefined, values) + 0.0  # Never -0.0.
+        return float(values) if values.ndim == 0 else values
+
+    def __str__(self) -> str:
+        return self._spec
+
+    def __repr__(self) -> str:
+        return f"<Heuristic {self._spec}>"
+
+
+def tree_of(heuristic: Heuristic) -> Node | None:
+    return heuristic._tree
+
+
+def raw_values(heuristic: Heuristic, counts: Mapping[str, ArrayLike]) -> Floats:
+    """Score counts of any broadcastable shapes, with NaN where the heuristic is undefined."""
+    parent = {name: counts[whole] for name, whole in (("p0", "P"), ("n0", "N")) if whole in counts}
+    arrays = {name: np.asarray(value, np.float64) for name, value in {**parent, **counts}.items()}
+    if not arrays.keys() >= set(heuristic.arguments):
+        lacking = " and ".join(name for name in heuristic.arguments if name not in arrays)
+        raise RulewrightError(
+            f"The heuristic {heuristic} needs {lacking}. "
+            "Give the numbers of positive and negative examples, as in h(p, n, P=60, N=100)."
+        )
+    if heuristic._tree is not None:
+        values = evaluate(heuristic._tree, arrays)
+    else:
+        values = _call_each(heuristic, [arrays[name] for name in heuristic.arguments])
+    return np.broadcast_to(values, np.broadcast_shapes(*(a.shape for a in arrays.values())))
+
+
+def _call_each(heuristic: Heuristic, arrays: list[Floats]) -> Floats:
+    # One point at a time, as in the search: on arrays, `if` fails and np.max([p, n]) misleads.
+    points = np.broadcast(*arrays)
+    with np.errstate(all="ignore"):
+        values = [_call(heuristic, point) for point in points]
+    return np.array(values, dtype=np.float64).reshape(points.shape)
+
+
+def _call(heuristic: Heuristic, point: tuple[Any, ...]) -> float:
+    assert heuristic.function is not None
+    try:
+        value = heuristic.function(**dict(zip(heuristic.arguments, point, strict=True)))
+    except (ArithmeticError, ValueError):  # As from math.log(0).
+        return math.nan
+    if not isinstance(value, float | int) and not hasattr(value, "__float__"):
+        raise RulewrightError(
+            f"The heuristic {heuristic} returned {value!r}. Make it return a number on every path."
+        )
+    return float(value)
+
+
+def _checked(given: Mapping[str, ArrayLike | None]) -> dict[str, Floats]:
+    try:
+        counts = {k: np.asarray(v, np.float64) for k, v in given.items() if v is not None}
+        np.broadcast_shapes(*(array.shape for array in counts.values()))
+    except (TypeError, ValueError) as error:
+        raise RulewrightError(
+            f"Counts must be numbers, or arrays of numbers whose shapes agree: {error}"
+        ) from error
+    for name, array in counts.items():
+        if not (array >= 0).all():
+            raise RulewrightError(f"{name} is a count, so it cannot be negative or missing.")
+    return counts
