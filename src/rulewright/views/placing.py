@@ -1,0 +1,105 @@
+"""Labels that keep clear of each other, whatever layers follow and whatever the figure's size."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
+from matplotlib.text import Annotation
+from matplotlib.transforms import Bbox
+
+Point = tuple[float, float]
+
+_AROUND = ((-1, 1), (1, -1), (0, 1), (1, 0), (0, -1), (-1, 0), (1, 1), (-1, -1))
+_MARKER = 3.0  # Half a marker's width, in points.
+
+
+class _Label(NamedTuple):
+    text: Annotation
+    anchors: Sequence[Point]
+    sides: Sequence[Point]
+
+
+class _Placer(Artist):
+    """Drawn first, when sizes are known. It hides a label for which no place is free."""
+
+    zorder = -1
+
+    def __init__(self, ax: Axes) -> None:
+        super().__init__()
+        self.ax = ax
+        self.markers: list[Point] = []
+        self.beside: list[_Label] = []
+        self.along: list[_Label] = []
+        self.set_in_layout(False)
+
+    def draw(self, renderer: RendererBase) -> None:
+        scale = self.ax.figure.dpi / 72
+        taken = [
+            Bbox([centre, centre]).padded(_MARKER * scale)
+            for centre in map(self.ax.transData.transform, self.markers)
+        ]
+        if legend := self.ax.get_legend():
+            taken.append(legend.get_window_extent(renderer))
+        for label in (*self.beside, *self.along):
+            label.text.set_visible(True)
+            if box := self.place(label, taken, renderer, scale):
+                taken.append(box)
+            else:
+                label.text.set_visible(False)
+
+    def place(
+        self, label: _Label, taken: list[Bbox], renderer: RendererBase, scale: float
+    ) -> Bbox | None:
+        width, height = label.text.get_window_extent(renderer).size / 2 + 1.5 * scale
+        for anchor in label.anchors:
+            for across, up in label.sides:
+                gap = (_MARKER + 0.5) * scale
+                shift = (across * (width + gap), up * (height + gap))
+                x, y = self.ax.transData.transform(anchor) + shift
+                box = Bbox.from_extents(x - width, y - height, x + width, y + height)
+                inside = self.ax.bbox.count_contains(box.corners()) == 4
+                if inside and not box.count_overlaps(taken):
+                    label.text.xy = anchor
+                    label.text.xyann = (shift[0] / scale, shift[1] / scale)
+                    return box
+        return None
+
+
+def keep_clear(ax: Axes, markers: Iterable[Point]) -> None:
+    _placer(ax).markers.extend(markers)
+
+
+def label_point(ax: Axes, text: str, point: Point, color: str) -> None:
+    _placer(ax).beside.append(_Label(_annotation(ax, text, point, color, 9), [point], _AROUND))
+
+
+def label_line(ax: Axes, text: str, spots: Sequence[Point], color: str) -> None:
+    """Write on a line, at the first of its spots that is free."""
+    _placer(ax).along.append(_Label(_annotation(ax, text, spots[0], color, 8), spots, [(0, 0)]))
+
+
+def _annotation(ax: Axes, text: str, point: Point, color: str, size: float) -> Annotation:
+    return ax.annotate(
+        text,
+        point,
+        xytext=(0, 0),
+        textcoords="offset points",
+        ha="center",
+        va="center",
+        color=color,
+        fontsize=size,
+        bbox={"facecolor": "white", "edgecolor": "none", "pad": 0.8, "alpha": 0.9},
+        annotation_clip=False,
+        in_layout=False,
+    )
+
+
+def _placer(ax: Axes) -> _Placer:
+    for artist in ax.artists:
+        if isinstance(artist, _Placer):
+            return artist
+    placer = _Placer(ax)
+    ax.add_artist(placer)
+    return placer

@@ -1,0 +1,66 @@
+"""What all Matplotlib pictures share. None of it needs pyplot or a display."""
+
+import io
+from pathlib import Path
+from typing import IO
+
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from rulewright.errors import RulewrightError
+from rulewright.files import PathLike, check_writable, replacing
+from rulewright.views.terminal import printable
+
+# Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
+BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
+ORANGE, SKY, INK, GREY = "#E69F00", "#56B4E9", "#222222", "#999999"
+PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, INK)
+
+# Without a date, the same figure gives the same bytes.
+_METADATA: dict[str, dict[str, None]] = {
+    "png": {},
+    "svg": {"Date": None},
+    "pdf": {"CreationDate": None},
+}
+
+
+def literal(text: object, *, longest: int = 80) -> str:
+    """Users' text as a label: never read as mathematics, hidden from a legend, or too long."""
+    shown = printable(str(text))
+    if len(shown) > longest:
+        shown = shown[: longest - 1] + "…"
+    # A legend leaves out a label that starts with an underscore.
+    return ("\N{ZERO WIDTH SPACE}" if shown.startswith("_") else "") + shown.replace("$", r"\$")
+
+
+def new_figure(width: float = 6.4, height: float = 4.8) -> Figure:
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def check_picture_path(path: PathLike) -> str:
+    """Return the format that a file name asks for. Call it before long work."""
+    kind = Path(path).suffix.lower().removeprefix(".")
+    if kind not in _METADATA:
+        raise RulewrightError(f"Cannot draw to {path}. End the name in .png, .svg or .pdf.")
+    check_writable(path)
+    return kind
+
+
+def save_figure(figure: Figure, path: PathLike, *, dpi: int = 150) -> None:
+    """Write a PNG, SVG or PDF file. A failure leaves the old file whole."""
+    kind = check_picture_path(path)
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        _draw(figure, file, kind, dpi)
+
+
+def inline_svg(figure: Figure) -> str:
+    """A figure as an <svg> element."""
+    drawing = io.BytesIO()
+    _draw(figure, drawing, "svg", 150)
+    text = drawing.getvalue().decode()
+    return text[text.index("<svg") :]
+
+
+def _draw(figure: Figure, file: IO[bytes], kind: str, dpi: int) -> None:
+    with rc_context({"svg.hashsalt": "rulewright"}):
+        figure.savefig(file, format=kind, dpi=dpi, bbox_inches="tight", metadata=_METADATA[kind])
