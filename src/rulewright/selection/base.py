@@ -1,0 +1,156 @@
+"""What every selector shares: reading X and y, and handing back the chosen columns whole."""
+
+from abc import abstractmethod
+from typing import Any, NamedTuple, Self
+
+import narwhals as nw
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+from sklearn import get_config
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from rulewright.errors import RulewrightError, notify
+from rulewright.selection.settings import how_many
+from rulewright.tables.frames import as_labels, as_table, take
+from rulewright.tables.identifiers import identifier_columns
+from rulewright.tables.table import Labels, Table
+
+
+class Candidates(NamedTuple):
+    """The columns worth looking at, and where they stand among all the columns."""
+
+    table: Table
+    labels: Labels
+    indexes: NDArray[np.intp]
+    left_out: NDArray[np.intp]
+
+
+class Selector(SelectorMixin, BaseEstimator):
+    """A scikit-learn selector that takes mixed and missing data as they come."""
+
+    n_features_to_select: float | None
+
+    @abstractmethod
+    def _select(self, candidates: Candidates, size: int | None) -> NDArray[np.intp]:
+        """Choose among the candidates: exactly `size` of them, if that is given."""
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Choose attributes of X, a data frame or an array, that tell the classes y apart."""
+        if y is None:
+            raise RulewrightError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        table = as_table(X if _is_table(X) else _as_array(X))
+        labels = y if isinstance(y, Labels) else as_labels(y)
+        size = how_many(self.n_features_to_select, len(table.columns))
+        candidates = _candidates(table, labels)
+        self._note_columns(table)
+        spare = max(0, (size or 0) - len(candidates.indexes))
+        chosen = self._select(candidates, size and size - spare)
+        self.support_ = np.zeros(len(table.columns), bool)
+        self.support_[candidates.indexes[chosen]] = True
+        self.support_[candidates.left_out[:spare]] = True
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Keep the chosen columns. A data frame stays one, with its names and types."""
+        indexes = self.get_support(indices=True).tolist()
+        if isinstance(X, Table):
+            self._check_columns([column.name for column in X.columns] if X.named else X.columns)
+            return take(X, columns=indexes)
+        if not _is_table(X):
+            array = _as_array(X)
+            self._check_columns(range(array.shape[1]))
+            return array[:, indexes]
+        frame = nw.from_native(X)
+        if isinstance(frame, nw.LazyFrame):
+            frame = frame.collect()
+        self._check_columns(frame.columns)
+        kept = frame[:, indexes]
+        # scikit-learn would convert between libraries through an array, and lose the types.
+        config = getattr(self, "_sklearn_output_config", {})
+        output = config.get("transform", get_config()["transform_output"])
+        if output == "pandas":
+            return kept.to_pandas()
+        return kept.to_polars() if output == "polars" else kept.to_native()
+
+    def _get_support_mask(self) -> NDArray[np.bool_]:
+        check_is_fitted(self, "support_")
+        return self.support_
+
+    def _note_columns(self, table: Table) -> None:
+        self.n_features_in_ = len(table.columns)
+        vars(self).pop("feature_names_in_", None)
+        if table.named:
+            self.feature_names_in_ = np.array([column.name for column in table.columns], object)
+
+    def _check_columns(self, names: Any) -> None:
+        if len(names) != self.n_features_in_:
+            raise RulewrightError(
+                f"X has {len(names)} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input. Give the columns that it was fitted on."
+            )
+        for given, fitted in zip(names, getattr(self, "feature_names_in_", ()), strict=False):
+            if isinstance(given, str) and given != fitted:
+                raise RulewrightError(
+                    f"X has the column {given!r} where the selector was fitted on {fitted!r}. "
+                    "Give the same columns in the same order."
+                )
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _is_table(X: Any) -> bool:
+    if isinstance(X, Table):
+        return True
+    return isinstance(nw.from_native(X, pass_through=True), nw.DataFrame | nw.LazyFrame)
+
+
+def _as_array(X: Any) -> NDArray[Any]:
+    if issparse(X):
+        raise RulewrightError("Sparse input is not supported. Convert it with X.toarray().")
+    try:
+        if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
+            X = np.array(X, object)  # Or the numbers among the text would turn to text.
+        return check_array(X, dtype=None, ensure_all_finite=False)  # type: ignore[no-any-return]
+    except ValueError as error:
+        raise RulewrightError(str(error)) from error
+
+
+def _candidates(table: Table, labels: Labels) -> Candidates:
+    """Leave out what cannot inform, so that it changes nothing for the other columns."""
+    if len(labels.codes) != table.n_rows:
+        raise RulewrightError(
+            f"X has {table.n_rows} rows but y has {len(labels.codes)}. Give one label a row."
+        )
+    if len(labels.classes) < 2:
+        raise RulewrightError(
+            "The target has only one class, so no attribute is better than another. "
+            "Give rows of two or more classes."
+        )
+    useful = np.array([_varies(values) for values in table.values])
+    if identifiers := identifier_columns(table):
+        useful[identifiers] = False
+        names = ", ".join(repr(table.columns[index].name) for index in identifiers)
+        notify(f"Left out as identifiers, which say nothing about new rows: {names}.")
+    if not useful.any():
+        raise RulewrightError(
+            "Every attribute is constant, empty or an identifier, so there is nothing to select. "
+            "Give a table with other columns."
+        )
+    indexes = np.flatnonzero(useful)
+    kept = table if useful.all() else take(table, columns=indexes.tolist())
+    return Candidates(kept, labels, indexes, np.flatnonzero(~useful))
+
+
+def _varies(values: NDArray[Any]) -> bool:
+    first = values[0]
+    return bool((values != first).any() if first == first else not np.isnan(values).all())

@@ -1,0 +1,54 @@
+"""The selectors by name. Importing this loads neither numba nor scikit-learn."""
+
+from importlib import import_module
+from typing import Any, Literal
+
+from rulewright.errors import RulewrightError, check_choice
+
+Kind = Literal["filter", "wrapper", "hybrid"]
+
+_CATALOGUE: dict[str, tuple[Kind, str]] = {
+    "relief": ("filter", "Relief"),
+    "relieff": ("filter", "ReliefF"),
+    "info-gain": ("filter", "InformationGain"),
+    "markov-blanket": ("filter", "MarkovBlanket"),
+    "forward": ("wrapper", "ForwardSelection"),
+    "backward": ("wrapper", "BackwardElimination"),
+    "bidirectional": ("wrapper", "BidirectionalSearch"),
+    "beam": ("wrapper", "BeamSearch"),
+    "racing": ("wrapper", "RacingSearch"),
+    "schemata": ("wrapper", "SchemataSearch"),
+    "genetic": ("wrapper", "GeneticSearch"),
+    "adhoc": ("hybrid", "AdhocSearch"),
+}
+SELECTORS: dict[str, Kind] = {name: kind for name, (kind, _) in _CATALOGUE.items()}
+
+
+def selector_for(
+    name: str,
+    *,
+    estimator: Any = None,
+    random_state: Any = 0,
+    budget: float | str | None = None,
+    n_jobs: int | None = None,
+    **settings: Any,
+) -> Any:
+    """Make a selector. The named arguments go to those that have a use for them.
+
+    Other settings, such as `n_features_to_select`, must be ones that the selector has.
+    """
+    check_choice("selection method", name, SELECTORS)
+    selector = getattr(import_module("rulewright.selection"), _CATALOGUE[name][1])()
+    known = selector.get_params(deep=False)
+    for setting in settings:
+        if setting not in known:
+            raise RulewrightError(
+                f"The method {name} has no setting {setting!r}. It has: {', '.join(known)}."
+            )
+    shared = {
+        "estimator": estimator,
+        "random_state": random_state,
+        "budget": budget,
+        "n_jobs": n_jobs,
+    }
+    return selector.set_params(**{key: shared[key] for key in shared if key in known}, **settings)

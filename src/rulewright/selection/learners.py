@@ -1,0 +1,70 @@
+"""Making a classifier ready for the many fits of a search."""
+
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.utils import get_tags
+
+from rulewright.errors import RulewrightError
+from rulewright.estimators import RuleClassifier
+from rulewright.estimators.base import RuleEstimator
+from rulewright.estimators.binned import BinnedLearner
+from rulewright.selection.encoding import Encoder, Floats
+from rulewright.selection.scoring import Learner, Rows, Subset
+from rulewright.tables.frames import take
+from rulewright.tables.table import Labels, Table
+
+
+def learner_for(estimator: Any, table: Table, labels: Labels, seed: int) -> Learner:
+    estimator = _seeded(RuleClassifier() if estimator is None else estimator, seed)
+    if isinstance(estimator, RuleEstimator):
+        binned = BinnedLearner(estimator, table, labels)
+        return lambda train, test: partial(binned.fit_predict, train, test)
+    return partial(_Encoded, estimator, table, labels)
+
+
+def _seeded(estimator: Any, seed: int) -> Any:
+    """A copy with no seed left open, or a subset's score would change from fit to fit."""
+    is_estimator = hasattr(estimator, "__sklearn_tags__") and not isinstance(estimator, type)
+    if not is_estimator or get_tags(estimator).estimator_type != "classifier":
+        raise RulewrightError(
+            f"A wrapper needs a classifier, and {estimator!r} is not one. "
+            "Give one such as RuleClassifier() or DecisionTreeClassifier()."
+        )
+    unseeded = [
+        name
+        for name, value in estimator.get_params().items()
+        if name.rpartition("__")[2] == "random_state" and value is None
+    ]
+    return clone(estimator).set_params(**dict.fromkeys(unseeded, seed))
+
+
+class _Encoded:
+    """Any scikit-learn classifier on one split, which is encoded once, by its training rows."""
+
+    def __init__(self, estimator: Any, table: Table, labels: Labels, train: Rows, test: Rows):
+        self._estimator, self._table, self._classes = estimator, table, labels.classes
+        self._train, self._test = train, test
+        # The user's own labels, which a setting such as class_weight may name.
+        self._y = labels.classes[labels.codes[train]]
+        if self._y.dtype == object:
+            self._y = np.array(self._y.tolist())
+
+    @cached_property
+    def _numbers(self) -> tuple[Floats, Floats, NDArray[np.intp]]:
+        training = take(self._table, rows=self._train)
+        encoder = Encoder(training, impute=not get_tags(self._estimator).input_tags.allow_nan)
+        held_out = take(self._table, rows=self._test)
+        return encoder.encode(training), encoder.encode(held_out), encoder.sources
+
+    def __call__(self, subset: Subset) -> NDArray[Any]:
+        training, held_out, sources = self._numbers
+        wanted = np.zeros(len(self._table.columns), bool)
+        wanted[list(subset)] = True
+        columns = wanted[sources]
+        model = clone(self._estimator).fit(training[:, columns], self._y)
+        predicted = np.ravel(model.predict(held_out[:, columns]))
+        return np.asarray(predicted[:, None] == self._classes).argmax(axis=1)  # type: ignore[no-any-return]

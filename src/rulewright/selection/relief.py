@@ -1,0 +1,122 @@
+"""Relief and ReliefF: an attribute is good if it tells a row from its nearest other-class rows."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulewright.search.neighbours import NUMERIC, relief_weights
+from rulewright.selection.filters import Filter, Ranked, by_score
+from rulewright.selection.information import Floats
+from rulewright.selection.settings import generator, threads, whole
+from rulewright.tables.table import CODED_KINDS, Column, Labels, Table
+
+_CELLS_A_CALL = 10**9  # About a tenth of a second, so that Ctrl-C is heard.
+
+
+def _gap(column: Column) -> float:
+    """The diff of a missing value: the chance that two of the declared values differ."""
+    if column.kind == "categorical":
+        return 1 - 1 / len(column.categories)
+    return 0.5 if column.kind == "boolean" else NUMERIC
+
+
+def _scaled(column: Column, values: NDArray[Any]) -> Floats:
+    """Numbers and ranks in [0, 1], other categories as their codes, and NaN for missing."""
+    coded = column.kind in CODED_KINDS
+    numbers = np.where(values < 0, np.nan, values) if coded else values.astype(np.float64)
+    if _gap(column) != NUMERIC:
+        return numbers
+    numbers /= 2  # Exact, and keeps the range of the largest numbers finite.
+    finite = numbers[np.isfinite(numbers)]
+    low, high = (finite.min(), finite.max()) if len(finite) else (0.0, 0.0)
+    return np.clip((numbers - low) / (high - low or 1.0), 0.0, 1.0)
+
+
+def relief_scores(
+    table: Table, labels: Labels, sample: NDArray[Any], k: int, squared: bool, n_jobs: int | None
+) -> Floats:
+    gaps = np.array([_gap(column) for column in table.columns])
+    columns = np.empty((len(gaps), table.n_rows))
+    for index, column in enumerate(table.columns):
+        columns[index] = _scaled(column, table.values[index])
+    plain = (gaps == NUMERIC) & ~np.isnan(columns.sum(axis=1))
+    order = np.argsort(~plain, kind="stable")
+    rough = columns.astype(np.float32)[order], gaps[order].astype(np.float32), int(plain.sum())
+    exact = np.ascontiguousarray(columns.T), gaps
+    del columns
+    classes = np.array(labels.codes, np.int32)
+    counts = np.bincount(classes)
+    priors, k = counts / table.n_rows, min(k, int(counts.max()))
+
+    def weigh(rows: NDArray[Any]) -> Floats:
+        return relief_weights(*exact, *rough, classes, priors, rows, k, squared)
+
+    # The pieces do not depend on the number of threads, so neither does their sum.
+    step = 8 * int(np.clip(_CELLS_A_CALL // (8 * exact[0].size), 1, 16))
+    pieces = [sample[start : start + step] for start in range(0, len(sample), step)]
+    with threads(n_jobs) as run:
+        return sum(run(weigh, pieces), np.zeros(len(gaps))) / len(sample)
+
+
+def _sample(n_rows: int, sample_size: int | None, random_state: Any) -> NDArray[np.int64]:
+    if sample_size is None or whole("sample_size", sample_size) >= n_rows:
+        return np.arange(n_rows, dtype=np.int64)
+    return np.sort(generator(random_state).choice(n_rows, sample_size, replace=False))
+
+
+class ReliefF(Filter):
+    """Kononenko's ReliefF, with Weka's rules for missing values and ties.
+
+    Each row is compared with its `n_neighbors` nearest rows of every class, which takes time
+    quadratic in the rows. With `sample_size` only that many rows are, and the time is linear.
+    """
+
+    def __init__(
+        self,
+        *,
+        n_features_to_select: float | None = None,
+        threshold: float | None = None,
+        n_neighbors: int = 10,
+        sample_size: int | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_features_to_select = n_features_to_select
+        self.threshold = threshold
+        self.n_neighbors = n_neighbors
+        self.sample_size = sample_size
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _rank(self, table: Table, labels: Labels) -> Ranked:
+        k = whole("n_neighbors", self.n_neighbors)
+        sample = _sample(table.n_rows, self.sample_size, self.random_state)
+        return by_score(relief_scores(table, labels, sample, k, False, self.n_jobs))
+
+
+class Relief(Filter):
+    """Kira and Rendell's Relief: one nearest hit and miss for each sampled row, and squared diffs.
+
+    The original is for two classes and complete data. Other data get ReliefF's rules: misses from
+    every class, weighted by its share, and Weka's diff for a missing value.
+    """
+
+    def __init__(
+        self,
+        *,
+        n_features_to_select: float | None = None,
+        threshold: float | None = 0.0,
+        sample_size: int | None = 250,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_features_to_select = n_features_to_select
+        self.threshold = threshold
+        self.sample_size = sample_size
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _rank(self, table: Table, labels: Labels) -> Ranked:
+        sample = _sample(table.n_rows, self.sample_size, self.random_state)
+        return by_score(relief_scores(table, labels, sample, 1, True, self.n_jobs))
