@@ -1,0 +1,211 @@
+"""One typed column from a NumPy array, from Python objects, or from codes and categories."""
+
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from numbers import Complex, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulewright.errors import RulewrightError
+from rulewright.tables.table import MISSING, Column
+
+Typed = tuple[Column, NDArray[Any]]
+
+DAY = 86_400e6  # In microseconds.
+_EPOCH = datetime(1970, 1, 1)
+_FAMILIES: tuple[tuple[str, type | tuple[type, ...]], ...] = (
+    ("text", (str, bytes)),
+    ("true/false", (bool, np.bool_)),
+    ("durations", (timedelta, np.timedelta64)),
+    ("numbers", (Real, Decimal)),
+    ("dates", (date, np.datetime64)),
+    ("times of day", time),
+)
+
+
+class CellTypeError(RulewrightError, TypeError):
+    """A cell holds something that no rule can test."""
+
+
+def refuse_type(name: str, what: object) -> CellTypeError:
+    if "complex" in str(what).lower():
+        return CellTypeError(
+            f"Complex data not supported: split column {name!r} into its real and imaginary parts."
+        )
+    return CellTypeError(
+        f"Column {name!r} holds values of type {what}, but each cell of the argument must be a "
+        "string, a number, a boolean or a date. Flatten the column or leave it out."
+    )
+
+
+def category_text(value: object) -> str:
+    """Spell a category the same way whatever type held it: 1.0 and 1 are both "1"."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, float | np.floating | Decimal):
+        return str(int(value)) if float(value).is_integer() else repr(float(str(value)))
+    if isinstance(value, datetime) and value.tzinfo is None and value.time() == time():
+        return value.date().isoformat()
+    return str(value)
+
+
+def is_missing(value: Any) -> bool:
+    if value is None or value is np.ma.masked:
+        return True
+    if (pandas := sys.modules.get("pandas")) and value is pandas.NA:
+        return True
+    return isinstance(value, float | np.generic | Decimal | date) and bool(value != value)
+
+
+def code_type(n_categories: int) -> type[np.signedinteger[Any]]:
+    return np.int8 if n_categories < 2**7 else np.int16 if n_categories < 2**15 else np.int32
+
+
+def used_codes(codes: NDArray[Any], bound: int) -> list[int]:
+    """The codes that occur, `MISSING` aside. All are below `bound`, if that is not 0."""
+    if codes.itemsize == 1 and 0 < bound <= 32:
+        present = codes.tobytes()  # Searching bytes stops at the first hit; counting cannot.
+        return [code for code in range(bound) if code in present]
+    if codes.dtype.kind == "u":
+        return np.bincount(codes).nonzero()[0].tolist()  # type: ignore[no-any-return]
+    counts = np.bincount(np.add(codes, 1, dtype=np.intp))
+    return counts[1:].nonzero()[0].tolist()  # type: ignore[no-any-return]
+
+
+def recode(codes: NDArray[Any], old: Sequence[int], new: Iterable[int], bound: int) -> NDArray[Any]:
+    """Turn each of the `old` codes, which rise, into its `new` one. `MISSING` stays."""
+    if codes.dtype == np.int8 and bound < 2**7:
+        mapping = bytearray(b"\xff" * 256)
+        for before, after in zip(old, new, strict=True):
+            mapping[before] = after & 0xFF
+        return np.frombuffer(codes.tobytes().translate(mapping), np.int8)
+    lookup = np.empty(old[-1] + 2 if old else 1, code_type(bound))
+    lookup[-1] = MISSING
+    lookup[old] = list(new)
+    return lookup.take(codes)
+
+
+def from_codes(
+    name: str, codes: NDArray[Any], category: Callable[[int], object], bound: int = 0
+) -> Typed:
+    """Keep the categories that occur, sorted, so that no container's own order shows."""
+    used = used_codes(codes, bound)
+    texts = [text if type(text) is str else category_text(text) for text in map(category, used)]
+    categories = sorted(set(texts))
+    column = Column(name, "categorical", tuple(categories))
+    if categories == texts and (not used or used[-1] == len(used) - 1):
+        return column, codes.astype(code_type(len(used)), copy=False)
+    rank = {text: index for index, text in enumerate(categories)}
+    return column, recode(codes, used, map(rank.__getitem__, texts), len(categories))
+
+
+def from_levels(name: str, codes: NDArray[Any], levels: Iterable[object]) -> Typed:
+    """An ordered column keeps every level, because one that is unused still has its place."""
+    categories = tuple(map(category_text, levels))
+    if len(set(categories)) < len(categories):
+        raise RulewrightError(f"Two levels of column {name!r} are spelt alike. Rename one.")
+    return Column(name, "ordered", categories), codes.astype(code_type(len(categories)), copy=False)
+
+
+def from_moments(name: str, microseconds: NDArray[np.float64]) -> Typed:
+    """Moments that all fall at midnight are dates: pandas and Excel have no other way to say so."""
+    days = microseconds / DAY
+    timed = (np.floor(days) < days).any()
+    return Column(name, "datetime" if timed else "date"), microseconds
+
+
+def from_array(name: str, array: NDArray[Any]) -> Typed:
+    if isinstance(array, np.ma.MaskedArray):
+        return _from_masked(name, array)
+    kind = array.dtype.kind
+    if kind == "f" and array.dtype.isnative and array.itemsize in (4, 8):
+        return Column(name, "numeric"), array
+    if kind in "fiu":
+        return Column(name, "numeric"), array.astype(np.float64)
+    if kind == "b":
+        return Column(name, "boolean"), array.view(np.int8)
+    if kind == "M":
+        since = array.astype("datetime64[us]", copy=False) - np.datetime64(0, "us")
+        return from_moments(name, since / np.timedelta64(1, "us"))
+    if kind == "m":
+        return Column(name, "numeric"), array / np.timedelta64(1, "s")
+    if kind in "US":
+        categories, codes = np.unique(array, return_inverse=True)
+        return from_codes(name, codes, categories.tolist().__getitem__)
+    if kind in "OT":
+        return from_objects(name, array.tolist())
+    raise refuse_type(name, array.dtype)
+
+
+def _from_masked(name: str, array: np.ma.MaskedArray[Any, Any]) -> Typed:
+    hidden = np.ma.getmaskarray(array)
+    column, shown = from_array(name, np.asarray(array.data)[~hidden])
+    values = np.full(len(array), np.nan if shown.dtype.kind == "f" else MISSING, shown.dtype)
+    values[~hidden] = shown
+    return column, values
+
+
+def from_objects(name: str, cells: list[Any]) -> Typed:
+    types = set(map(type, cells))
+    if types <= {float, int}:
+        return Column(name, "numeric"), _floats(name, cells)
+    if types != {str}:
+        cells = [None if is_missing(cell) else cell for cell in cells]
+        types = set(map(type, cells)) - {type(None)}
+    family = _family(name, types)
+    if family == "text":
+        distinct = list(set(cells) - {None})
+        index = {cell: code for code, cell in enumerate(distinct)} | {None: MISSING}
+        codes = np.fromiter(map(index.__getitem__, cells), code_type(len(distinct)), len(cells))
+        return from_codes(name, codes, distinct.__getitem__, len(distinct))
+    if family == "true/false":
+        flags = [MISSING if cell is None else cell for cell in cells]
+        return Column(name, "boolean"), np.array(flags, np.int8)
+    values = _floats(name, [None if cell is None else _magnitude(cell) for cell in cells])
+    return from_moments(name, values) if family == "dates" else (Column(name, "numeric"), values)
+
+
+def _floats(name: str, cells: list[Any]) -> NDArray[np.float64]:
+    try:
+        return np.array(cells, np.float64)
+    except OverflowError:
+        raise RulewrightError(f"Column {name!r} holds a number above 1e308. Scale it.") from None
+
+
+def _family(name: str, types: set[type]) -> str:
+    families = set()
+    for held in types:
+        family = next((family for family, base in _FAMILIES if issubclass(held, base)), None)
+        if family is None:
+            raise refuse_type(name, "complex" if issubclass(held, Complex) else held.__name__)
+        families.add(family)
+    if len(families) > 1:
+        raise CellTypeError(
+            f"Column {name!r} mixes {' and '.join(sorted(families))}. Give it one type: mend the "
+            "stray values, or turn them all into text if they are categories."
+        )
+    return families.pop() if families else "numbers"
+
+
+def _magnitude(cell: Any) -> Any:
+    """Microseconds since 1970 for a date, and seconds for a duration or a time of day."""
+    if isinstance(cell, np.datetime64 | np.timedelta64):
+        return from_array("", np.array([cell]))[1][0]
+    if isinstance(cell, datetime):
+        naive = cell.astimezone(UTC).replace(tzinfo=None) if cell.tzinfo else cell
+        return (naive - _EPOCH) // timedelta(microseconds=1)
+    if isinstance(cell, date):
+        return (cell - _EPOCH.date()).days * DAY
+    if isinstance(cell, timedelta):
+        return cell.total_seconds()
+    if isinstance(cell, time):
+        return cell.hour * 3600 + cell.minute * 60 + cell.second + cell.microsecond / 1e6
+    return cell

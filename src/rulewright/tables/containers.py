@@ -1,0 +1,164 @@
+"""Recognise what holds the user's table, and read its columns on demand."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import PurePath
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulewright.errors import RulewrightError
+from rulewright.tables.columns import Typed, from_array
+from rulewright.tables.table import Table
+
+
+class Container(NamedTuple):
+    names: Sequence[str]
+    n_rows: int
+    read: Callable[[Sequence[int]], list[Typed]]
+    named: bool = True
+
+
+def made_up_names(n_columns: int) -> list[str]:
+    return [f"x{index}" for index in range(n_columns)]
+
+
+def is_instance(value: object, library: str, name: str) -> bool:
+    """Test for a library's class without importing it: if it is not loaded, this is not one."""
+    return isinstance(value, getattr(sys.modules.get(library), name, ()))
+
+
+def open_container(X: Any) -> Container:
+    if isinstance(X, np.ndarray):
+        return _of_array(X)
+    if isinstance(X, Table):
+        return _of_table(X)
+    if is_instance(X, "pandas", "DataFrame"):
+        return _of_pandas(X)
+    if is_instance(X, "polars", "DataFrame"):
+        return _of_polars(X)
+    if is_instance(X, "polars", "LazyFrame"):
+        return _of_polars(X.collect())
+    if is_instance(X, "pyarrow", "Table") or is_instance(X, "pyarrow", "RecordBatch"):
+        return _of_arrow(sys.modules["pyarrow"].table(X))
+    if isinstance(X, Mapping):
+        return _of_columns({str(name): as_vector(cells) for name, cells in X.items()})
+    if isinstance(X, list | tuple):
+        return _of_rows(X)
+    return _of_other(X)
+
+
+def as_vector(cells: Any) -> NDArray[Any]:
+    """NumPy would turn a list of numbers and text into text, so a list stays objects."""
+    if isinstance(cells, np.ndarray):
+        return cells
+    return np.array(cells, object) if isinstance(cells, list | tuple) else np.asarray(cells)
+
+
+def _of_table(table: Table) -> Container:
+    return Container(
+        [column.name for column in table.columns],
+        table.n_rows,
+        lambda indexes: [(table.columns[index], table.values[index]) for index in indexes],
+        table.named,
+    )
+
+
+def _of_pandas(frame: Any) -> Container:
+    from rulewright.tables.from_pandas import read_columns
+
+    labels = frame.columns.tolist()
+    named = labels != list(range(len(labels)))
+    names = list(map(str, labels)) if named else made_up_names(len(labels))
+    return Container(names, len(frame), lambda indexes: read_columns(frame, names, indexes), named)
+
+
+def _of_polars(frame: Any) -> Container:
+    from rulewright.tables.from_polars import read_columns
+
+    columns = frame.get_columns()
+    return Container(
+        frame.columns, frame.height, lambda indexes: read_columns([columns[i] for i in indexes])
+    )
+
+
+def _of_arrow(table: Any) -> Container:
+    from rulewright.tables.from_polars import from_arrow_column
+
+    names = table.column_names
+    return Container(
+        names,
+        table.num_rows,
+        lambda indexes: [from_arrow_column(names[i], table.column(i)) for i in indexes],
+    )
+
+
+def _of_array(array: NDArray[Any]) -> Container:
+    if array.dtype.names and array.ndim == 1:
+        return _of_columns({name: array[name] for name in array.dtype.names})
+    if array.ndim != 2:
+        raise RulewrightError(
+            f"Expected a 2D table, got a {array.ndim}D array. Reshape your data with "
+            "array.reshape(-1, 1) if it is one column, or array.reshape(1, -1) if it is one row."
+        )
+    if isinstance(array, np.matrix):
+        array = np.asarray(array)
+    names = made_up_names(array.shape[1])
+    return Container(
+        names,
+        len(array),
+        lambda indexes: [from_array(names[index], array[:, index]) for index in indexes],
+        named=False,
+    )
+
+
+def _of_columns(columns: Mapping[str, NDArray[Any]]) -> Container:
+    names = list(columns)
+    shapes = {array.shape for array in columns.values()} or {(0,)}
+    shape = shapes.pop()
+    if shapes or len(shape) != 1:
+        raise RulewrightError(
+            "Each column must be a list of values, all of one length. For one row, pass [row]."
+        )
+    return Container(
+        names, shape[0], lambda indexes: [from_array(names[i], columns[names[i]]) for i in indexes]
+    )
+
+
+def _of_rows(rows: Sequence[Any]) -> Container:
+    if not rows:
+        return _of_array(np.empty((0, 0)))
+    if all(isinstance(row, Mapping) for row in rows):
+        keys = dict.fromkeys(key for row in rows for key in row)
+        return _of_columns(
+            {str(key): np.fromiter((row.get(key) for row in rows), object) for key in keys}
+        )
+    if not all(hasattr(row, "__len__") and not isinstance(row, str) for row in rows):
+        return _of_array(np.empty(len(rows)))
+    array = np.empty((len(rows), len(rows[0])), object)
+    for index, row in enumerate(rows):
+        if len(row) != array.shape[1]:
+            raise RulewrightError(
+                f"Row {index} has {len(row)} values, but row 0 has {array.shape[1]}. "
+                "Give every row a value, or None, for each column."
+            )
+        array[index] = np.fromiter(row, object)
+    return _of_array(array)
+
+
+def _of_other(X: Any) -> Container:
+    if hasattr(X, "toarray"):
+        raise RulewrightError("Sparse input is not supported. Make it dense with X.toarray().")
+    if isinstance(X, str | PurePath):
+        raise RulewrightError(f"Expected a table, got {X!r}. Read a file with rw.read_table first.")
+    if hasattr(X, "__arrow_c_stream__") and len(getattr(X, "shape", (0, 0))) == 2:
+        import polars as pl
+
+        return _of_polars(pl.DataFrame(X))
+    if hasattr(X, "__array__"):
+        return _of_array(np.asarray(X))
+    raise RulewrightError(
+        f"Expected a table, got {type(X).__name__}. Pass a pandas, polars or Arrow table, "
+        "a 2D NumPy array or a list of rows."
+    )

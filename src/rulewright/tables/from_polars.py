@@ -1,0 +1,98 @@
+"""Typed columns from polars, and from Arrow by way of polars."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from rulewright.tables.columns import (
+    Typed,
+    from_array,
+    from_codes,
+    from_levels,
+    from_objects,
+    refuse_type,
+)
+from rulewright.tables.table import MISSING, Column
+
+_PER_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9}
+
+
+def read_columns(columns: Sequence[pl.Series]) -> list[Typed]:
+    dtypes = [column.dtype for column in columns]
+    coded = {}
+    for index, dtype in enumerate(dtypes):
+        if type(dtype) is pl.String:
+            dtypes[index] = own_categorical()
+            coded[index] = columns[index].cast(dtypes[index])
+        elif type(dtype) in (pl.Categorical, pl.Enum):
+            coded[index] = columns[index]
+    codes = dict(zip(coded, _physical(list(coded.values())), strict=True))
+    return [
+        _from_coded(column.name, dtype, codes[index]) if index in codes else _read(column, dtype)
+        for index, (column, dtype) in enumerate(zip(columns, dtypes, strict=True))
+    ]
+
+
+def own_categorical() -> pl.Categorical:
+    """A type whose codes count from 0, and which leaves nothing in polars' shared categories."""
+    return pl.Categorical(pl.Categories.random())
+
+
+def _physical(columns: list[pl.Series]) -> list[pl.Series]:
+    """Each call of `to_physical` runs a query, so one struct carries all the columns."""
+    if len(columns) < 2:
+        return [column.to_physical() for column in columns]
+    return pl.DataFrame(columns).to_struct().to_physical().struct.unnest().get_columns()
+
+
+def _with_missing(codes: pl.Series) -> NDArray[Any]:
+    array = codes.to_numpy()
+    # polars gives floats, with NaN for null, and fmax passes over NaN.
+    return np.fmax(array, MISSING).astype(np.int32) if array.dtype.kind == "f" else array
+
+
+def _from_coded(name: str, dtype: Any, codes: pl.Series) -> Typed:
+    if type(dtype) is pl.Enum:
+        return from_levels(name, _with_missing(codes), dtype.categories.to_list())
+    return from_codes(name, _with_missing(codes), dtype.categories.__getitem__)
+
+
+def _read(column: pl.Series, dtype: Any) -> Typed:
+    name, held = column.name, type(dtype)
+    if held is pl.Float64:
+        return Column(name, "numeric"), column.to_numpy()
+    if held is pl.Boolean:
+        return Column(name, "boolean"), _with_missing(column.cast(pl.Int8)).astype(np.int8)
+    if held in (pl.Float32, pl.Date, pl.Datetime):
+        return from_array(name, column.to_numpy())
+    if held is pl.Decimal:  # Text rounds to the nearest float, as a file's number does.
+        return Column(name, "numeric"), column.cast(pl.String).cast(pl.Float64).to_numpy()
+    if dtype.is_numeric() or held is pl.Null:
+        return Column(name, "numeric"), column.cast(pl.Float64).to_numpy()
+    if held in (pl.Duration, pl.Time):
+        ticks = column.to_physical().cast(pl.Float64).to_numpy()
+        return Column(name, "numeric"), ticks / _PER_SECOND[getattr(dtype, "time_unit", "ns")]
+    if held in (pl.Object, pl.Binary):
+        return from_objects(name, column.to_list())
+    raise refuse_type(name, dtype)
+
+
+def from_arrow_column(name: str, array: Any) -> Typed:
+    """Read a pyarrow ChunkedArray. polars would lose a dictionary's order."""
+    import pyarrow as pa
+
+    if not pa.types.is_dictionary(array.type):
+        return read_columns([pl.Series(array).alias(name)])[0]
+    whole = array.unify_dictionaries().combine_chunks()
+    codes = whole.indices.cast(pa.int32()).fill_null(MISSING).to_numpy()
+    categories = whole.dictionary.to_pylist()
+    if None in categories:
+        kept = np.array([category is not None for category in categories] + [False])
+        codes = np.where(kept, np.cumsum(kept) - 1, MISSING)[codes]
+        categories = [category for category in categories if category is not None]
+    if array.type.ordered:
+        return from_levels(name, codes, categories)
+    return from_codes(name, codes, categories.__getitem__)
