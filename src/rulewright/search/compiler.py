@@ -11,6 +11,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -21,13 +22,14 @@ _compiling = threading.RLock()
 
 def helper(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Mark a function that only kernels call."""
-    jit = numba.njit(no_cpython_wrapper=True, **_OPTIONS)
-    return cast(Callable[Arguments, Result], jit(function))
+    # Unlike njit, this does not compile another copy for each literal argument.
+    return cast(Callable[Arguments, Result], register_jitable(error_model="numpy")(function))
 
 
 def inlined(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Mark a helper so small and so hot that a call would cost more than its work."""
-    return cast(Callable[Arguments, Result], numba.njit(inline="always", **_OPTIONS)(function))
+    register = register_jitable(error_model="numpy", forceinline=True)
+    return cast(Callable[Arguments, Result], register(function))
 
 
 def kernel(

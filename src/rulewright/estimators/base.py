@@ -1,0 +1,73 @@
+"""What all our classifiers share."""
+
+from functools import cache
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from rulewright.learners.fitting import fit_model
+from rulewright.rules.model import RuleModel
+from rulewright.search.rows import Floats
+from rulewright.tables.frames import as_labels, as_table, as_weights
+from rulewright.tables.table import Labels, Table
+
+
+class RuleEstimator(ClassifierMixin, BaseEstimator):
+    """A classifier whose `model_` is a `RuleModel`. A subclass names its learner and settings."""
+
+    _learner: ClassVar[str]
+    model_: RuleModel
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn rules from a data frame or an array, with its columns as they come."""
+        table, labels = as_table(X), as_labels(y)
+        self.model_ = self._fit_model(table, labels, as_weights(sample_weight, table.n_rows))
+        self.classes_ = labels.classes
+        self.n_features_in_ = len(table.columns)
+        if table.named:
+            self.feature_names_in_ = np.array([column.name for column in table.columns], object)
+        else:
+            self.__dict__.pop("feature_names_in_", None)
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class of each row."""
+        check_is_fitted(self, "model_")
+        return self.model_.predict(X).astype(self.classes_.dtype, copy=False)
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Each row's smoothed probability of each class, in the order of `classes_`."""
+        check_is_fitted(self, "model_")
+        return self.model_.predict_proba(X)
+
+    def explain(self, X: Any) -> pl.DataFrame:
+        """Each row's prediction, with the rule that decided it."""
+        check_is_fitted(self, "model_")
+        return self.model_.explain(X)
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's arguments untouched, as scikit-learn asks."""
+        vars(self).update(
+            {name: value for name, value in arguments.items() if name not in ("self", "__class__")}
+        )
+
+    def _fit_model(self, table: Table, labels: Labels, weights: Floats | None) -> RuleModel:
+        return fit_model(table, labels, weights, self._learner, self._settings())
+
+    def _settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _parameter_names(type(self))}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.string = True
+        return tags
+
+
+@cache  # `get_params` reads the signature anew each time, which takes a tenth of a small fit.
+def _parameter_names(kind: Any) -> list[str]:
+    return list(kind._get_param_names())

@@ -1,0 +1,66 @@
+"""The default classifier."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rulewright.estimators.base import RuleEstimator
+
+
+class RuleClassifier(RuleEstimator):
+    """A short, accurate list of rules, learned by separate and conquer.
+
+    Args:
+        heuristic: Picks each finished rule, and grows and prunes it unless told otherwise. A name
+            such as "m-estimate(m=22)", a formula or a function. None is our own recipe.
+        grow_heuristic: Ranks the refinements of an unfinished rule.
+        prune_heuristic: Drops the conditions of a finished rule that it does not miss.
+        beam_width: The unfinished rules refined side by side. One is hill climbing.
+        strategy: "list" (the first rule that fires decides), "set" (the most reliable one does),
+            or "concept" (rules for the class `positive`, else the other).
+        positive: The class that a concept describes. By default, the rarest.
+        class_order: For a list: "rarest" or "commonest" class first, the "best" rule of any class
+            at each step, or "auto" to try several and keep the best list.
+        inverted: Grow by what a refinement excludes, h(n0 - n, p0 - p).
+        totals: Whether heuristics see the "remaining" P and N or the "original" ones.
+        condition_cost: The training errors that a condition must save. None sets it by the data.
+        simplify: Prune each rule, and then revise the model as a whole.
+        max_rules: The most rules in the model, besides the default rule.
+        max_conditions: The most conditions in a rule.
+        min_coverage: The least training rows that a rule covers.
+        operators: The tests allowed, of "<=", ">", "=", "!=", "in", "is missing" and
+            "is not missing".
+        columns: The columns allowed, by name or position.
+        cost: What mistakes cost: a ratio for missing the rarer class, a cost for missing each
+            class named in a dict, or a matrix with a row for each true class.
+        class_weight: "balanced", or a dict of weights.
+        random_state: The seed. None is the same as 0.
+        n_jobs: Threads. The model is the same for any number.
+    """
+
+    _learner = "default"
+
+    def __init__(
+        self,
+        heuristic: Any = None,
+        *,
+        grow_heuristic: Any = None,
+        prune_heuristic: Any = None,
+        beam_width: int = 1,
+        strategy: str = "list",
+        positive: Any = None,
+        class_order: str = "auto",
+        inverted: bool = False,
+        totals: str = "remaining",
+        condition_cost: float | None = None,
+        simplify: bool = True,
+        max_rules: int | None = None,
+        max_conditions: int | None = None,
+        min_coverage: float | None = None,
+        operators: Sequence[str] | None = None,
+        columns: Sequence[str | int] | None = None,
+        cost: Any = None,
+        class_weight: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())

@@ -1,0 +1,49 @@
+"""The learners, by name."""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from rulewright.errors import check_choice
+
+if TYPE_CHECKING:
+    from rulewright.learners.task import Theory
+
+
+class Learner(NamedTuple):
+    """A recipe, which is a module here whose `learn(task, **options)` returns a theory."""
+
+    recipe: str
+    preset: Mapping[str, Any] = {}
+
+
+LEARNERS = {
+    "default": Learner("default"),
+    "plain": Learner(
+        "default",
+        {
+            "heuristic": "m-estimate",
+            "class_order": "rarest",
+            "condition_cost": 0,
+            "simplify": False,
+        },
+    ),
+    "ripper": Learner("ripper"),
+    "irep": Learner("irep"),
+    "cn2": Learner("cn2"),
+    "cn2-unordered": Learner("cn2", {"ordered": False}),
+    "foil": Learner("foil"),
+    "boosted": Learner("boosted"),
+}
+
+
+def learner_named(name: str) -> Learner:
+    check_choice("learner", name, LEARNERS)
+    return LEARNERS[name]
+
+
+@cache
+def recipe_named(recipe: str) -> "Callable[..., Theory]":
+    learn: Callable[..., Theory] = import_module(f"{__package__}.{recipe}").learn
+    return learn

@@ -1,0 +1,117 @@
+"""Misclassification costs and class weights, from the ways in which users give them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rulewright.errors import RulewrightError, suggest
+
+Floats = NDArray[np.float64]
+
+_FORMS = (
+    "Give a ratio such as 5:1, the cost of missing each class such as bad=5, or a matrix with a "
+    "row for each true class such as 0,5;1,0."
+)
+
+
+def cost_matrix(cost: Any, classes: Sequence[Any], class_counts: ArrayLike) -> Floats:
+    """Return the cost of each [true, predicted] pair of classes.
+
+    A ratio says how much more it costs to miss the rarer of two classes. A mapping gives the cost
+    of missing each class that it names, and the others cost 1. A matrix follows `classes`.
+    """
+    errors = 1 - np.eye(len(classes))
+    if cost is None:
+        return errors
+    if isinstance(cost, str):
+        cost = _parse(cost)
+    if isinstance(cost, Mapping):
+        return errors * _for_each_class(cost, classes, "cost")[:, None]
+    try:
+        matrix = np.array(cost, np.float64)
+    except (TypeError, ValueError):
+        raise RulewrightError(f"The cost {cost!r} cannot be read. {_FORMS}") from None
+    if matrix.ndim == 0:
+        if len(classes) > 2:
+            raise RulewrightError(
+                f"A cost ratio needs two classes, and there are {len(classes)}. Give the cost of "
+                f"missing each class, such as {classes[0]}=5, or a matrix."
+            )
+        errors[np.argmin(class_counts)] *= _positive(float(matrix), "cost ratio")
+        return errors
+    _check_matrix(matrix, classes)
+    return matrix
+
+
+def class_weights(class_weight: Any, classes: Sequence[Any], class_counts: Floats) -> Floats:
+    """Read scikit-learn's `class_weight`: None, "balanced", or a weight for each class named."""
+    if class_weight is None:
+        return np.ones(len(classes))
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        return np.asarray(class_counts.mean() / np.where(class_counts > 0, class_counts, 1))
+    if isinstance(class_weight, str) and "=" in class_weight:
+        class_weight = _parse(class_weight)
+    if not isinstance(class_weight, Mapping):
+        raise RulewrightError(
+            f"The class weight {class_weight!r} cannot be read. Give 'balanced', or a weight for "
+            "each class that you name, such as bad=5."
+        )
+    return _for_each_class(class_weight, classes, "class weight")
+
+
+def find_class(label: Any, classes: Sequence[Any], role: str) -> int:
+    """Return the index of a class, which may be spelled as text, as on the command line."""
+    names = [str(name) for name in classes]
+    if label in classes:
+        return list(classes).index(label)
+    for k, name in enumerate(names):
+        if name == str(label) or (isinstance(classes[k], bool) and name.lower() == label):
+            return k
+    raise RulewrightError(
+        f"The {role} names the class {label!r}, which the data does not have."
+        f"{suggest(str(label), names)} The classes are: {', '.join(names[:30])}."
+    )
+
+
+def _parse(text: str) -> Any:
+    try:
+        if "=" in text:
+            pairs = (pair.rpartition("=") for pair in text.split(","))
+            return {label.strip(): float(value) for label, _, value in pairs}
+        if ";" in text:
+            return [[float(cell) for cell in row.split(",")] for row in text.split(";")]
+        dear, _, cheap = text.partition(":")
+        return float(dear) / float(cheap or 1)
+    except (ValueError, ZeroDivisionError):
+        raise RulewrightError(f"The cost {text!r} cannot be read. {_FORMS}") from None
+
+
+def _for_each_class(values: Mapping[Any, Any], classes: Sequence[Any], role: str) -> Floats:
+    result = np.ones(len(classes))
+    for label, value in values.items():
+        result[find_class(label, classes, role)] = _positive(value, f"{role} of {label!r}")
+    return result
+
+
+def _positive(value: Any, what: str) -> float:
+    if not isinstance(value, int | float | np.number) or not 0 < value < math.inf:
+        raise RulewrightError(f"The {what} is {value!r}. Make it a number above 0.")
+    return float(value)
+
+
+def _check_matrix(matrix: Floats, classes: Sequence[Any]) -> None:
+    size = len(classes)
+    if matrix.shape != (size, size):
+        raise RulewrightError(
+            f"The cost matrix must be {size} by {size}, with a row for each true class and a "
+            f"column for each prediction, in this order: {', '.join(map(str, classes))}."
+        )
+    regrets = matrix - matrix.diagonal()[:, None]
+    if not np.isfinite(matrix).all() or regrets.min() < 0 or regrets.max(axis=1).min() == 0:
+        raise RulewrightError(
+            "In each row of the cost matrix, the right prediction (on the diagonal) must cost "
+            "least, some mistake must cost more, and every cost must be finite."
+        )

@@ -1,0 +1,112 @@
+"""Finding one rule: grow it, select among what was grown, and prune it."""
+
+from dataclasses import dataclass
+
+from rulewright.learners.task import NO_LIMIT, BinnedRule, Examples, Task
+from rulewright.search.cover import EMPTY_BODY
+from rulewright.search.grow import climb, refinements
+from rulewright.search.linking import Linked
+from rulewright.search.prune import drop_conditions
+from rulewright.search.rows import Ints
+from rulewright.search.scoring import NO_SCORER, Scorer, rank_key
+
+
+@dataclass(slots=True)
+class Finder:
+    """A search for single rules.
+
+    Attributes:
+        grow: Ranks the refinements of an unfinished rule.
+        select: Picks the finished rule. With None, a rule keeps every test in the order added.
+        prune: Drops the conditions that it does not miss. With None, none are dropped.
+        charge: The negatives that each condition counts for.
+        least_p: The least that a refinement must cover of the positives.
+        sample: Of more positives or negatives than this, a sample ranks the refinements.
+        original_totals: Heuristics see P and N of all rows, and not of those that remain.
+    """
+
+    task: Task
+    grow: Linked
+    select: Linked | None = None
+    prune: Linked | None = None
+    beam_width: int = 1
+    charge: float = 0.0
+    least_p: float = 0.0
+    sample: int = NO_LIMIT
+    original_totals: bool = False
+
+    def find(self, examples: Examples, start: Ints = EMPTY_BODY) -> BinnedRule | None:
+        """Return the best rule for these examples, or None if no test improves on having none."""
+        task = self.task
+        search = self.climb if self.beam_width == 1 else self.beam_search
+        body = search(examples, start)
+        if self.prune and len(body) > 1:
+            _, positives, negatives, weights, _, _ = examples
+            scorer = self.scorer(self.prune, examples)
+            body = drop_conditions(task.bins.codes, weights, body, positives, negatives, scorer)
+        return task.rule(body, examples) if len(body) else None
+
+    def climb(self, examples: Examples, start: Ints = EMPTY_BODY) -> Ints:
+        task = self.task
+        return climb(
+            task.bins.codes,
+            task.layout,
+            examples.weights,
+            start,
+            examples.positives,
+            examples.negatives,
+            self.scorer(self.grow, examples),
+            self.scorer(self.select, examples) if self.select else NO_SCORER,
+            task.floor(examples.head, self.least_p),
+            task.max_conditions,
+            self.sample,
+        )
+
+    def refine(self, body: Ints, examples: Examples, width: int) -> list[Ints]:
+        """Return the best bodies that add one test to this one, best first."""
+        task = self.task
+        return refinements(
+            task.bins.codes,
+            task.layout,
+            examples.weights,
+            body,
+            examples.positives,
+            examples.negatives,
+            self.scorer(self.grow, examples),
+            task.floor(examples.head, self.least_p),
+            task.max_conditions,
+            self.sample,
+            width,
+        )
+
+    def beam_search(self, examples: Examples, start: Ints = EMPTY_BODY) -> Ints:
+        """Refine the `beam_width` best unfinished rules side by side."""
+        grower = self.scorer(self.grow, examples)
+        selector = self.scorer(self.select or self.grow, examples)
+        root = self.task.rule(start, examples)
+
+        def merit(rule: BinnedRule) -> tuple[float, float, float]:
+            return rank_key(selector, rule.p, rule.n, len(rule.body), root.p, root.n)
+
+        def promises(rule: BinnedRule) -> bool:
+            return rule.n > 0 and (not selector[3] or merit(rule._replace(n=0.0)) > merit(best))
+
+        best, beam = root, [root]
+        while beam:
+            # Bodies that cover the same rows would fill the beam with one rule.
+            ranked: dict[bytes, tuple[tuple[float, float, float], BinnedRule]] = {}
+            for parent in beam:
+                for body in self.refine(parent.body, examples, self.beam_width):
+                    rule = self.task.rule(body, examples)
+                    key = rank_key(grower, rule.p, rule.n, 0, parent.p, parent.n)
+                    covered = rule.covers & (examples.positives | examples.negatives)
+                    ranked.setdefault(covered.tobytes(), (key, rule))
+            rules = [rule for _, rule in sorted(ranked.values(), key=lambda r: r[0], reverse=True)]
+            best = max([best, *rules], key=merit)
+            beam = [rule for rule in rules if promises(rule)][: self.beam_width]
+        return best.body
+
+    def scorer(self, heuristic: Linked, examples: Examples) -> Scorer:
+        if self.original_totals:
+            examples = self.task.examples(examples.head, self.task.rows)
+        return (*heuristic, examples.P, examples.N, self.charge)

@@ -1,0 +1,77 @@
+"""A whole fit: from a table and a learner's settings to a model."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from rulewright.errors import RulewrightError
+from rulewright.learners.catalogue import learner_named, recipe_named
+from rulewright.learners.finishing import finish
+from rulewright.learners.preparing import prepare
+from rulewright.learners.progress import Progress
+from rulewright.learners.task import Task, Theory
+from rulewright.rules.model import RuleModel
+from rulewright.search.rows import Floats
+from rulewright.tables.table import Labels, Table
+from rulewright.version import __version__
+
+Settings = Mapping[str, Any]
+_SHARED: Settings = prepare.__kwdefaults__ or {}
+
+
+def fit_model(
+    table: Table,
+    labels: Labels,
+    weights: Floats | None,
+    learner: str,
+    settings: Settings,
+    show_progress: Callable[[float], None] | None = None,
+) -> RuleModel:
+    shared, options = split_settings(learner, settings)
+    task = prepare(table, labels, weights, **shared)
+    task.progress = Progress(show_progress)
+    theory = learn_theory(task, learner, options)
+    return finish(task, theory, describe_origin(task, learner, {**shared, **options}))
+
+
+def split_settings(learner: str, settings: Settings) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the settings that all learners share, and the options of this one's recipe."""
+    recipe, preset = learner_named(learner)
+    known = recipe_named(recipe).__kwdefaults__ or {}
+    shared, options = {}, dict(preset)
+    for name, value in settings.items():
+        if name in _SHARED:
+            shared[name] = value
+        elif name in known:
+            options[name] = value
+        else:
+            raise RulewrightError(
+                f"The learner {learner!r} has no setting {name!r}. Leave it out, or choose "
+                f"another learner. Its own settings are: {', '.join(known) or 'none'}."
+            )
+    return shared, options
+
+
+def learn_theory(task: Task, learner: str, options: Settings) -> Theory:
+    try:
+        return recipe_named(learner_named(learner).recipe)(task, **options)
+    except KeyboardInterrupt:
+        task.progress.stop()
+        raise
+
+
+def describe_origin(task: Task, learner: str, settings: Settings) -> dict[str, Any]:
+    """Say how a model was made, by the settings that differ from the defaults."""
+    defaults = {**_SHARED, **(recipe_named(learner_named(learner).recipe).__kwdefaults__ or {})}
+    changed = {
+        name: value if isinstance(value, bool | int | float | str) else _as_text(value)
+        for name, value in settings.items()
+        # The number of threads makes no difference to a model, so it must make none to its file.
+        if name != "n_jobs" and value is not defaults.get(name)
+        if not (isinstance(value, int | float | str) and value == defaults.get(name))
+    }
+    rows = task.bins.table.n_rows
+    return {"learner": learner, "settings": changed, "rows": rows, "version": __version__}
+
+
+def _as_text(value: Any) -> str:
+    return str(getattr(value, "__name__", value))

@@ -1,0 +1,49 @@
+"""What each row is worth to the search, once costs and class weights are counted in."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rulewright.search.rows import UNIT_WEIGHTS, Floats, Ints
+
+
+class Stakes(NamedTuple):
+    """Costs, scaled so that the average row is worth one."""
+
+    costs: Floats  # Of each [true, predicted] pair, beyond that of being right.
+    class_weights: Floats  # The mean cost of missing each class.
+    row_weights: list[Floats]  # For each head: what a rule wins on a positive, loses on a negative.
+    rows_per_unit: list[tuple[float, float]]  # For each head: the least rows in a unit of p, of n.
+
+    def cheapest(self, counts: Floats) -> int:
+        """The class to predict for rows with these counts."""
+        return int((counts @ self.costs).argmin())
+
+
+def equal_stakes(n_classes: int) -> Stakes:
+    return Stakes(
+        1 - np.eye(n_classes),
+        np.ones(n_classes),
+        [UNIT_WEIGHTS] * n_classes,
+        [(1.0, 1.0)] * n_classes,
+    )
+
+
+def weigh_stakes(costs: Floats, counts: Floats, classes: Ints, weights: Floats) -> Stakes:
+    """Work out the stakes for rows of these classes and weights, with `counts` of each class."""
+    size = len(costs)
+    costs = costs - costs.diagonal()[:, None]
+    misses = costs.sum(axis=1) / (size - 1) if size > 1 else np.ones(1)
+    # Charges and priors are in rows, so weights that add up to less than the rows are raised.
+    mean_weight = weights[weights > 0].mean() if len(weights) else 1.0
+    scale = counts.sum() / (counts @ misses) / min(mean_weight, 1.0)
+    costs, misses = costs * scale, misses * scale
+    worths = costs + np.diag(misses)
+    # Unless a cost depends on the prediction, all heads share one array.
+    alike = np.allclose(worths, misses[:, None], rtol=1e-12, atol=0)
+    row_weights = [
+        worth[classes] * weights if len(weights) else worth[classes]
+        for worth in ([misses] if alike else worths.T)
+    ]
+    per_unit = [(1 / misses[k], 1 / (costs[:, k].max() or np.inf)) for k in range(size)]
+    return Stakes(costs, misses, row_weights * size if alike else row_weights, per_unit)

@@ -1,0 +1,86 @@
+"""Compiling a heuristic into a function that the kernels can call by its address."""
+
+import hashlib
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core.errors import NumbaError
+
+from rulewright.errors import RulewrightError
+from rulewright.heuristics.heuristic import Heuristic
+
+# The first half of a `Scorer`: address, two constants, and whether it is monotone.
+Linked = tuple[int, float, float, bool]
+
+_SIGNATURE = "f8(f8, f8, f8, f8, f8, f8, f8, f8)"
+_TEMPLATE = """\
+def score(p, n, P, N, p0, n0, k0, k1):
+    {invert}
+    {fold}
+    h = {formula}
+    h = {sign}(np.float64({undefined}) if np.isnan(h) else h)
+    return {result}
+"""
+_INVERT = "p, n, p0, n0 = max(n0 - n, 0.0), max(p0 - p, 0.0), n0, p0"
+# A symmetric heuristic also rewards rules for the other side, which another search looks for.
+# Mirroring its values about the diagonal ranks them last.
+_MIRRORED = "h if p >= n else 2 * {sign}middle - h"
+_MIDDLE = "sides = p, n; p = n = (p + n) / 2; middle = {formula}; p, n = sides"
+
+
+def link(heuristic: Heuristic, inverted: bool = False) -> Linked:
+    """Compile a heuristic so that higher is better and nothing is undefined.
+
+    Inverted, it scores what a refinement excludes: h(n0 - n, p0 - p).
+    """
+    compiled = _compile(
+        heuristic.source or f"function({', '.join(f'{a}={a}' for a in heuristic.arguments)})",
+        heuristic.function,
+        heuristic.lower_is_better,
+        heuristic.undefined,
+        heuristic.symmetric,
+        inverted,
+    )
+    k0, k1, *_ = *heuristic.constants, 0.0, 0.0
+    return compiled.address, k0, k1, heuristic.monotone and not inverted
+
+
+@cache  # It also keeps the machine code alive.
+def _compile(
+    formula: str, function: Any, lower: bool, undefined: float, symmetric: bool, inverted: bool
+) -> Any:
+    sign = "-" if lower else ""
+    text = _TEMPLATE.format(
+        invert=_INVERT if inverted else "",
+        fold=_MIDDLE.format(formula=formula) if symmetric else "",
+        formula=formula,
+        sign=sign,
+        undefined=repr(undefined).replace("inf", "np.inf").replace("nan", "-np.inf"),
+        result=_MIRRORED.format(sign=sign) if symmetric else "h",
+    )
+    names: dict[str, Any] = {"__name__": __name__, "np": np}
+    # The text comes from a checked tree. Under this file's name, numba can cache it.
+    exec(compile(text, __file__, "exec"), names)
+    score = names["score"]
+    score.__qualname__ = f"score_{hashlib.sha256(text.encode()).hexdigest()[:16]}"
+    if function is not None:
+        return _compile_around(function, score, names)
+    try:
+        return numba.cfunc(_SIGNATURE, cache=True, error_model="numpy")(score)
+    except (RuntimeError, OSError):  # No folder will take the cache.
+        return numba.cfunc(_SIGNATURE, error_model="numpy")(score)
+
+
+def _compile_around(function: Any, score: Any, names: dict[str, Any]) -> Any:
+    try:
+        names["function"] = numba.njit(error_model="numpy")(getattr(function, "py_func", function))
+        return numba.cfunc(_SIGNATURE, error_model="numpy")(score)
+    except (NumbaError, TypeError) as error:
+        lines = [line for line in str(error).splitlines() if line and "Failed in" not in line]
+        raise RulewrightError(
+            f"The heuristic {getattr(function, '__name__', function)!r} cannot be compiled "
+            f"({lines[0].strip()}). Write it as a plain function that uses only arithmetic, "
+            "`if`, `math` and NumPy, or as a formula."
+        ) from error
