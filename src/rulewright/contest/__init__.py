@@ -1,1 +1,5 @@
 """Comparing learners at equal time."""
+
+from rulewright.contest.comparing import compare
+
+__all__ = ["compare"]

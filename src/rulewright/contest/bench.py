@@ -1,0 +1,139 @@
+"""What a worker process keeps, and the steps that it is asked to take.
+
+Only `judge` touches the test rows, and it changes nothing that the other steps use.
+"""
+
+import gc
+import math
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from rulewright.budget.clock import parse_duration
+from rulewright.contest.contestants import Contestant, Setting
+from rulewright.contest.data import Dataset
+from rulewright.contest.fitting import Encoded, encode_training, fit_learner, select_columns
+from rulewright.contest.folds import Rows, inner_splits
+from rulewright.contest.sizes import model_size
+from rulewright.tables.frames import take
+from rulewright.tables.table import Table
+
+_WARM_ROWS = 60
+_ALL = -1  # Stands for the whole training fold among the inner splits.
+
+
+class Bench:
+    def __init__(self) -> None:
+        self._forget_turn()
+
+    def load(self, dataset: Dataset, seed: int) -> None:
+        self._dataset, self._measure, self._seed = dataset, dataset.measure, seed
+
+    def open_fold(self, fold: int) -> None:
+        train, self._test_rows = self._dataset.splits[fold]
+        self._training = take(self._dataset.table, rows=train)
+        self._structure = self._dataset.structure.of_rows(train)
+        self._inner = inner_splits(self._structure, self._seed)
+
+    def enter(self, contestant: Contestant, kept: list[int] | None) -> None:
+        """Begin a turn, which inherits nothing that another paid for."""
+        self._contestant = contestant
+        self._forget_turn()
+        self.keep(kept)
+        gc.collect()
+
+    def keep(self, kept: list[int] | None) -> None:
+        self._kept = kept
+        self._table = self._training if kept is None else take(self._training, columns=kept)
+
+    def warm_up(self, settings: list[Setting]) -> None:
+        """Get imports and compilation done, on a few training rows."""
+        codes = self._structure.classes
+        shuffled = np.random.default_rng(0).permutation(len(codes))
+        one_of_each_class = np.unique(codes, return_index=True)[1]
+        rows = np.union1d(shuffled[:_WARM_ROWS], one_of_each_class[:_WARM_ROWS])
+        sample, codes = take(self._training, rows=rows), codes[rows]
+        if self._contestant.selector is not None:
+            with suppress(Exception):
+                self._warm_selector(sample, self._measure.classes[codes])
+        for setting in settings:
+            with suppress(Exception):
+                learner = self._contestant.learners[setting.learner]
+                encoded = encode_training(sample, codes, learner.encoding)
+                self._measure.error(self._fit(setting, encoded), encoded.X, codes)
+        # Or some run would be charged for a collection that walks through every loaded library.
+        gc.collect()
+        gc.freeze()
+
+    def select(self, seconds: float | None) -> tuple[list[int], bool]:
+        """A wrapper stops after `seconds`, with the best subset so far."""
+        selector, limits = self._contestant.selector, dict[str, Any]()
+        if self._contestant.wraps:
+            if seconds is not None:
+                limits["budget"] = min(seconds, parse_duration(selector.budget or seconds))
+            if self._structure.groups is not None or self._structure.times is not None:
+                limits["cv"] = self._inner
+        y = self._measure.classes[self._structure.classes]
+        kept, hurried = select_columns(selector, self._training, y, self._seed, **limits)
+        self.keep(kept)
+        return kept, hurried
+
+    def validate(self, setting: Setting) -> float:
+        errors = []
+        for index, (_, held_out) in enumerate(self._inner):
+            training = self._train_on(index, setting)
+            if (key := (index, self._encoding)) not in self._held_out:
+                self._held_out[key] = training.encode(take(self._table, rows=held_out))
+            codes = self._structure.classes[held_out]
+            errors.append(self._error(self._held_out[key], codes))
+        if not (defined := [error for error in errors if math.isfinite(error)]):
+            raise ValueError("the training fold is too small to validate on")
+        return sum(defined) / len(defined)
+
+    def fit(self, setting: Setting) -> None:
+        self._train_on(_ALL, setting)
+
+    def judge(self, with_size: bool) -> tuple[float, float | None, str | None]:
+        """The test error of the model that was fitted last, and its size."""
+        if self._last not in self._test:
+            rows = take(self._dataset.table, rows=self._test_rows, columns=self._kept)
+            self._test[self._last] = self._encoded[self._last].encode(rows)
+        codes = self._dataset.structure.classes[self._test_rows]
+        if not math.isfinite(error := self._error(self._test[self._last], codes)):
+            raise ValueError(f"its {self._measure.name} is not a number")
+        return error, *(model_size(self._model) if with_size else (None, None))
+
+    def _forget_turn(self) -> None:
+        self._model: Any = None
+        self._encoded: dict[tuple[int, str], Encoded] = {}
+        self._held_out: dict[tuple[int, str], Any] = {}
+        self._test: dict[tuple[int, str], Any] = {}
+
+    def _train_on(self, part: int, setting: Setting) -> Encoded:
+        self._model = None
+        self._encoding = self._contestant.learners[setting.learner].encoding
+        self._last = key = part, self._encoding
+        if key not in self._encoded:
+            rows: Rows | slice = slice(None) if part == _ALL else self._inner[part].train
+            table, codes = take(self._table, rows=rows), self._structure.classes[rows]
+            self._encoded[key] = encode_training(table, codes, self._encoding)
+        self._model = self._fit(setting, self._encoded[key])
+        return self._encoded[key]
+
+    def _fit(self, setting: Setting, training: Encoded) -> Any:
+        learner = self._contestant.learners[setting.learner]
+        return fit_learner(learner, setting.parameters, training, self._measure, self._seed)
+
+    def _error(self, X: Any, codes: Any) -> float:
+        return self._measure.error(self._model, X.copy() if isinstance(X, np.ndarray) else X, codes)
+
+    def _warm_selector(self, sample: Table, y: Any) -> None:
+        one_of_each_kind = {column.kind: index for index, column in enumerate(sample.columns)}
+        columns = sorted({*range(min(3, len(sample.columns))), *one_of_each_kind.values()})
+        selector, limits = self._contestant.selector, dict[str, Any]()
+        if "n_features_to_select" in selector.get_params():
+            limits["n_features_to_select"] = 1
+        if self._contestant.wraps:
+            limits |= {"cv": 2, "budget": 0.2}
+        select_columns(selector, take(sample, columns=columns), y, self._seed, **limits)

@@ -1,0 +1,157 @@
+"""What competes: an optional selector, one or more learners, and an order of settings."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from sklearn.base import clone, is_regressor
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from rulewright.contest.describing import distinct_names, settings_text
+from rulewright.contest.fitting import ENCODINGS
+from rulewright.contest.learners import LEARNER_NAMES, TOOLBOX, Learner, built_in_learner, order_of
+from rulewright.contest.spaces import Parameters, in_turn
+from rulewright.errors import RulewrightError, check_choice
+from rulewright.estimators.base import RuleEstimator
+from rulewright.selection.base import Selector
+from rulewright.selection.catalogue import SELECTORS, selector_for
+from rulewright.selection.wrapper import Wrapper
+
+_KEYS = ("name", "estimator", "parameters", "space", "encoding", "selector")
+
+
+class Setting(NamedTuple):
+    learner: int
+    parameters: Parameters
+
+
+@dataclass(frozen=True, eq=False)
+class Contestant:
+    name: str
+    learners: tuple[Learner, ...]
+    selector: Any = None
+    selector_name: str = ""
+
+    @property
+    def wraps(self) -> bool:
+        return isinstance(self.selector, Wrapper)
+
+    @property
+    def is_filter_toolbox(self) -> bool:
+        return self.selector is not None and not self.wraps and len(self.learners) > 1
+
+    def settings(self, seed: int) -> Iterator[Setting]:
+        """Each learner's defaults, then each one's second setting, and so on."""
+        return in_turn([self._settings_of(index, seed) for index in range(len(self.learners))])
+
+    def text(self, setting: Setting) -> str:
+        return f"{self.learners[setting.learner].name}({settings_text(setting.parameters)})"
+
+    def _settings_of(self, index: int, seed: int) -> Iterator[Setting]:
+        return (Setting(index, parameters) for parameters in self.learners[index].settings(seed))
+
+
+def read_contestants(given: Any, seed: int) -> list[Contestant]:
+    if isinstance(given, Mapping):
+        contestants = [replace(_read(spec, seed), name=str(name)) for name, spec in given.items()]
+    else:
+        specs = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+        contestants = [_read(spec, seed) for spec in specs if spec is not None]
+    if len(contestants) < 2:
+        raise RulewrightError("A contest needs two or more contestants, such as mlp and tree.")
+    return named_apart(contestants)
+
+
+def named_apart(contestants: Sequence[Contestant]) -> list[Contestant]:
+    names = distinct_names([contestant.name for contestant in contestants])
+    return [replace(old, name=name) for old, name in zip(contestants, names, strict=True)]
+
+
+def _read(spec: Any, seed: int) -> Contestant:
+    if isinstance(spec, tuple) and len(spec) == 2:
+        spec = dict(zip(("estimator", "space"), spec, strict=True))
+    elif not isinstance(spec, Mapping):
+        spec = {"estimator": spec}
+    for key in spec:
+        check_choice("part of a contestant", key, _KEYS)
+    estimator, selector = spec.get("estimator", spec.get("name")), spec.get("selector")
+    if isinstance(estimator, str) and "+" in estimator and selector is None:
+        selector, estimator = (part.strip() for part in estimator.split("+", 1))
+    if isinstance(estimator, str):
+        check_choice("contestant", estimator, (*LEARNER_NAMES, "toolbox"))
+    if estimator == "toolbox":
+        if spec.keys() & {"parameters", "space", "encoding"}:
+            raise RulewrightError("The toolbox's learners have their own settings. Give it none.")
+        contestant = Contestant("toolbox", tuple(map(built_in_learner, TOOLBOX)))
+    else:
+        learner = _learner(estimator, spec)
+        contestant = Contestant(learner.name, (learner,))
+    if selector is not None:
+        contestant = _with_selector(contestant, selector, seed)
+    return replace(contestant, name=str(spec.get("name") or contestant.name))
+
+
+def _learner(estimator: Any, spec: Mapping[str, Any]) -> Learner:
+    learner = built_in_learner(estimator) if isinstance(estimator, str) else _own_learner(estimator)
+    if "parameters" in spec:
+        try:
+            changed = clone(learner.estimator).set_params(**spec["parameters"])
+        except (TypeError, ValueError) as error:
+            raise RulewrightError(f"Cannot set {learner.name}'s parameters: {error}") from error
+        learner = learner._replace(estimator=changed, settings=order_of(None, changed))
+    if "space" in spec:
+        learner = learner._replace(settings=order_of(spec["space"], learner.estimator))
+    if "encoding" in spec:
+        check_choice("encoding", spec["encoding"], ENCODINGS)
+        learner = learner._replace(encoding=spec["encoding"])
+    return learner
+
+
+def _own_learner(estimator: Any) -> Learner:
+    is_estimator = all(hasattr(estimator, method) for method in ("fit", "predict", "get_params"))
+    tagged = hasattr(estimator, "__sklearn_tags__")
+    if isinstance(estimator, type) or not is_estimator or (tagged and is_regressor(estimator)):
+        raise RulewrightError(
+            f"{estimator!r} cannot compete. Give a name such as 'tree', a scikit-learn classifier "
+            "such as SVC(), or a pair of one and its parameter space."
+        )
+    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    settings = order_of(None, estimator)
+    return Learner(type(last).__name__, estimator, _encoding(estimator), settings, built_in=False)
+
+
+def _encoding(estimator: Any) -> str:
+    """Ours take the typed table, and a pipeline that picks columns by name needs their names."""
+    first = estimator[0] if isinstance(estimator, Pipeline) else estimator
+    if isinstance(estimator, RuleEstimator):
+        return "table"
+    parts = estimator.get_params().values()
+    by_name = any(isinstance(part, ColumnTransformer) for part in parts)
+    return "frame" if by_name or isinstance(first, Selector) else "numbers"
+
+
+def _with_selector(contestant: Contestant, selector: Any, seed: int) -> Contestant:
+    target = contestant.learners[0]
+    around = target.estimator
+    if target.encoding == "scaled":
+        around = make_pipeline(StandardScaler(), around)
+    if isinstance(selector, str):
+        check_choice("selector", selector, SELECTORS)
+        name, selector = selector, selector_for(selector, estimator=around, random_state=seed)
+    elif hasattr(selector, "get_support") and not isinstance(selector, type):
+        name = type(selector).__name__
+        if isinstance(selector, Wrapper) and selector.estimator is None:
+            selector = clone(selector).set_params(estimator=around)
+    else:
+        raise RulewrightError(
+            f"{selector!r} is not a selector. Give a name such as 'relieff', or an object such as "
+            "rw.selection.ReliefF()."
+        )
+    if isinstance(selector, Wrapper) and len(contestant.learners) > 1:
+        raise RulewrightError(
+            f"The wrapper {name} suits its choice to one learner, so it cannot serve a toolbox. "
+            f"Write {name}+tree, or put a filter before the toolbox: relieff+toolbox."
+        )
+    return Contestant(f"{name}+{contestant.name}", contestant.learners, selector, name)

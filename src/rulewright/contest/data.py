@@ -1,0 +1,176 @@
+"""The data sets of a contest: read, typed, and split once for all contestants."""
+
+import math
+import os
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.dummy import DummyClassifier
+
+from rulewright.contest.describing import distinct_names
+from rulewright.contest.folds import Split, Structure, outer_splits
+from rulewright.contest.measures import Measure, measure_for
+from rulewright.contest.options import Options
+from rulewright.errors import RulewrightError, notify, suggest
+from rulewright.tables.frames import as_labels, as_table, take
+from rulewright.tables.identifiers import identifier_columns
+from rulewright.tables.options import ReadOptions
+from rulewright.tables.table import CODED_KINDS, Column, Labels, Table
+from rulewright.tables.training import read_training
+
+_FORMS = "Give a file's path, 'example:wine', a pair (X, y), or a list or dict of those."
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    name: str
+    table: Table
+    given_columns: tuple[Column, ...]  # With those that were set aside.
+    structure: Structure
+    splits: list[Split]
+    measure: Measure
+    majority_errors: list[float]  # What a fold scores with no finished run.
+    target: str
+    notes: tuple[str, ...] = ()  # On how a file was read.
+
+    @property
+    def labels(self) -> Labels:
+        return Labels(self.measure.classes, self.structure.classes, self.target)
+
+
+def load_datasets(data: Any, options: Options, reading: ReadOptions) -> list[Dataset]:
+    if isinstance(data, Mapping):
+        given = [(str(name), source) for name, source in data.items()]
+    elif isinstance(data, list | tuple) and all(map(_is_source, data)):
+        given = [("", source) for source in data]
+    else:
+        given = [("", data)]
+    if not given:
+        raise RulewrightError(f"There is no data set. {_FORMS}")
+    read = [_read(source, options, reading) for _, source in given]
+    names = distinct_names([name or own for (name, _), (own, *_) in zip(given, read, strict=True)])
+    datasets = []
+    for name, (_, table, labels, notes) in zip(names, read, strict=True):
+        try:
+            datasets.append(_prepare(name, table, labels, notes, options))
+        except RulewrightError as error:
+            raise RulewrightError(f"In {name!r}: {error}") if len(names) > 1 else error from None
+    return datasets
+
+
+def _is_source(item: object) -> bool:
+    is_pair = isinstance(item, tuple) and len(item) == 2 and hasattr(item[1], "__len__")
+    return is_pair or isinstance(item, str | os.PathLike)
+
+
+def _read(
+    source: Any, options: Options, reading: ReadOptions
+) -> tuple[str, Table, Labels, tuple[str, ...]]:
+    if isinstance(source, str | os.PathLike):
+        training = read_training(source, target=options.target, options=reading)
+        return training.name, training.table, training.labels, tuple(training.notes)
+    if isinstance(source, list | tuple) and len(source) == 2:
+        return "data", as_table(source[0]), as_labels(source[1]), ()
+    if hasattr(source, "columns") and options.target is not None:
+        table = as_table(source)
+        target = _find_column(table, options.target)
+        others = [index for index in range(len(table.columns)) if index != target]
+        return "data", take(table, columns=others), as_labels(source[options.target]), ()
+    raise RulewrightError(
+        f"Cannot take a {type(source).__name__} as a data set. {_FORMS} A single data frame needs "
+        "target= as well."
+    )
+
+
+def _prepare(
+    name: str, table: Table, labels: Labels, notes: tuple[str, ...], options: Options
+) -> Dataset:
+    if table.n_rows != len(labels.codes):
+        raise RulewrightError(
+            f"X has {table.n_rows} rows but y has {len(labels.codes)}. Give one label a row."
+        )
+    if len(labels.classes) < 2:
+        raise RulewrightError(
+            f"The target {labels.name!r} has only one class, so no learner can beat another. "
+            "Choose another target."
+        )
+    if options.groups is not None and options.time_order is not None:
+        raise RulewrightError("Folds are by group or in time order, not both. Choose one.")
+    groups = _row_keys(table, options.groups, "group")
+    structure = Structure(labels.codes, groups, _row_keys(table, options.time_order, "time"))
+    splits = outer_splits(structure, options.folds, options.repeats, options.random_state)
+    # scikit-learn is much slower with an array of objects.
+    classes = np.array(labels.classes.tolist()) if labels.classes.dtype == object else labels.classes
+    measure = measure_for(options.measure, options.cost, classes, labels.codes)
+    majority = [_majority_error(measure, labels.codes, split) for split in splits]
+    attributes = _attributes(name, table, options)
+    return Dataset(
+        name, attributes, table.columns, structure, splits, measure, majority, labels.name, notes
+    )
+
+
+def _find_column(table: Table, name: str) -> int:
+    names = [column.name for column in table.columns]
+    if name not in names:
+        raise RulewrightError(f"There is no attribute {name!r}.{suggest(name, names)}")
+    return names.index(name)
+
+
+def _row_keys(table: Table, given: Any, role: str) -> NDArray[np.intp] | None:
+    """A number for each row's group or time, given as a column's name or as values."""
+    if given is None:
+        return None
+    if given is True and role == "time":
+        return np.arange(table.n_rows)
+    if isinstance(given, str):
+        keys = take(table, columns=[_find_column(table, given)])
+    elif hasattr(given, "__len__") and len(given) == table.n_rows:
+        keys = as_table({role: given})
+    else:
+        raise RulewrightError(f"Give the {role}s as a column's name, or one for each row.")
+    (column,), values = keys.columns, keys.values[0]
+    if (values < 0 if column.kind in CODED_KINDS else np.isnan(values)).any():
+        raise RulewrightError(
+            f"Some rows have no {role} in {column.name!r}. Fill it in, or leave those rows out."
+        )
+    if role == "time" and column.kind == "categorical":
+        raise RulewrightError(
+            f"The times in {column.name!r} are text, which has no order in time. "
+            "Give numbers, or dates such as 2024-01-31."
+        )
+    return np.unique(values, return_inverse=True)[1]
+
+
+def _attributes(name: str, table: Table, options: Options) -> Table:
+    """Leave out what defines the folds, and identifiers, which give away a sorted file's classes."""
+    keys = [key for key in (options.groups, options.time_order) if isinstance(key, str)]
+    aside = {_find_column(table, key) for key in keys}
+    if identifiers := [index for index in identifier_columns(table) if index not in aside]:
+        listed = ", ".join(repr(table.columns[index].name) for index in identifiers)
+        notify(f"Left out of {name!r} as identifiers, which say nothing about new rows: {listed}.")
+    kept = sorted(set(range(len(table.columns))) - aside - set(identifiers))
+    if not kept:
+        raise RulewrightError("No attribute is left to learn from. Give a table with others.")
+    table = take(table, columns=kept)
+    return table._replace(values=list(table.values))
+
+
+def _majority_error(measure: Measure, codes: NDArray[Any], split: Split) -> float:
+    """This also tries the measure out on each fold, before any time is spent."""
+    train, test = split
+    majority = DummyClassifier().fit(train[:, None], measure.classes[codes[train]])
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            error = measure.error(majority, test[:, None], codes[test])
+        if not math.isfinite(error):
+            raise ValueError("it is not a number, perhaps because a fold lacks a class")
+    except Exception as problem:
+        raise RulewrightError(
+            f"Cannot measure {measure.name} in every fold: {str(problem).rstrip('.')}. Choose "
+            "another measure or fewer folds. A function must be a scorer(estimator, X, y)."
+        ) from problem
+    return error

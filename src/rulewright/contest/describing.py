@@ -1,0 +1,90 @@
+"""Names and descriptions that are the same in every process, so that a ledger can compare them."""
+
+import hashlib
+import inspect
+import platform
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from rulewright.version import __version__
+
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+_LIBRARIES = ("numba", "numpy", "scikit-learn", "scipy")
+_COVERED = ("builtins", "numba", "numpy", "rulewright", "scipy", "sklearn")
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    distinct: list[str] = []
+    for name in names:
+        candidates = (name if n == 1 else f"{name} #{n}" for n in range(1, len(names) + 2))
+        distinct.append(next(free for free in candidates if free not in distinct))
+    return distinct
+
+
+def settings_text(parameters: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={_value_text(value)}" for name, value in parameters.items())
+
+
+def _value_text(value: Any) -> str:
+    value = value.item() if isinstance(value, np.generic) else value
+    return " ".join(_ADDRESS.sub("", repr(value)).split())
+
+
+def digest(parts: Iterable[Any]) -> str:
+    hasher = hashlib.sha256()
+    for part in parts:
+        is_numbers = isinstance(part, np.ndarray) and part.dtype != object
+        hasher.update(part.tobytes() if is_numbers else repr(describe(part)).encode())
+        hasher.update(b"|")
+    return hasher.hexdigest()[:16]
+
+
+def describe(value: Any) -> Any:
+    """Plain data that changes when `value` does: its settings, or the code of a user's class."""
+    if isinstance(value, type) or inspect.isroutine(value):
+        return _describe_code(value)
+    if isinstance(value, partial):
+        return describe([value.func, value.args, value.keywords])
+    if isinstance(value, Mapping):
+        return {str(key): describe(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [describe(item) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(_value_text, value))
+    if isinstance(value, np.ndarray):
+        return describe(value.tolist()) if value.dtype == object else digest([value])
+    if hasattr(value, "get_params"):
+        return [describe(type(value)), describe(value.get_params(deep=False))]
+    if hasattr(value, "rvs") and hasattr(value, "dist"):
+        return [value.dist.name, describe(value.args), describe(value.kwds)]
+    return _value_text(value)
+
+
+def _describe_code(code: Any) -> str:
+    module = getattr(code, "__module__", None) or "builtins"
+    name = f"{module}.{code.__qualname__}"
+    if module.partition(".")[0] not in _COVERED:
+        # The source of a class in a notebook or on standard input cannot be had.
+        with suppress(OSError, TypeError):
+            return f"{name} {digest([inspect.getsource(code)])}"
+    return name
+
+
+def library_versions(estimators: Iterable[Any] = ()) -> dict[str, str]:
+    """Time measures an implementation, so a result names the versions that it timed."""
+    versions = {"python": platform.python_version(), "rulewright": __version__}
+    versions |= {name: version(name) for name in _LIBRARIES}
+    for estimator in estimators:
+        for part in (estimator, *estimator.get_params().values()):
+            package = type(part).__module__.partition(".")[0]
+            own = getattr(sys.modules.get(package), "__version__", None)
+            if package not in _COVERED and hasattr(part, "fit") and own:
+                versions[package] = str(own)
+    return versions

@@ -1,0 +1,70 @@
+"""A contest's options, their defaults, and the checks that need no data."""
+
+import math
+from dataclasses import dataclass, fields, replace
+from numbers import Integral, Real
+from typing import Any
+
+from rulewright.budget.clock import CLOCKS, parse_duration
+from rulewright.budget.usage import parse_memory
+from rulewright.errors import RulewrightError, check_choice
+
+
+@dataclass(frozen=True)
+class Options:
+    """`compare` describes them."""
+
+    target: str | None = None
+    budget: Any = None
+    max_runs: int | None = None
+    clock: str = "cpu"
+    folds: Any = 5
+    repeats: int = 1
+    groups: Any = None
+    time_order: Any = None
+    measure: Any = None
+    cost: Any = None
+    equivalence: float = 0.01
+    controls: bool = False
+    timeout: Any = 600.0
+    memory: Any = None
+    workers: int | None = None
+    scheduler: Any = None
+    ledger: Any = None
+    replay: bool = False
+    random_state: int = 0
+    progress: bool = True
+
+
+NAMES = tuple(field.name for field in fields(Options))
+
+
+def checked_options(given: dict[str, Any]) -> Options:
+    """Fill in the defaults, and turn durations into seconds and memory into bytes."""
+    options = Options(**given)
+    check_choice("clock", options.clock, CLOCKS)
+    for name, least in (("max_runs", 1), ("repeats", 1), ("workers", 1), ("random_state", 0)):
+        if (value := getattr(options, name)) is not None:
+            options = replace(options, **{name: whole_number(name, value, least)})  # type: ignore[arg-type]
+    if not isinstance(options.equivalence, Real) or not 0 <= float(options.equivalence) < math.inf:
+        raise RulewrightError(
+            f"The equivalence is {options.equivalence!r}. Give the largest difference that does "
+            "not matter to you, such as 0.01 for one point of error."
+        )
+    if options.replay and options.ledger is None:
+        raise RulewrightError("A replay needs the ledger of the contest to replay. Name it.")
+    if options.scheduler is not None and options.workers is not None:
+        raise RulewrightError("A cluster has its own workers. Give a scheduler or workers, not both.")
+    return replace(
+        options,
+        budget=None if options.budget is None else parse_duration(options.budget),
+        timeout=parse_duration(options.timeout),
+        memory=None if options.memory is None else parse_memory(options.memory),
+        time_order=None if options.time_order is False else options.time_order,
+    )
+
+
+def whole_number(name: str, value: object, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) < 2**31:
+        raise RulewrightError(f"{name} is {value!r}. Give a whole number, {least} or more.")
+    return int(value)

@@ -1,0 +1,140 @@
+"""Playing the folds that the ledger lacks, here or on a cluster, and committing each."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rulewright.budget.cluster import connected, run_on_cluster
+from rulewright.budget.ledger import FoldRecord, Ledger, Trial
+from rulewright.budget.scheduling import Job, run_locally
+from rulewright.budget.usage import usable_cores
+from rulewright.contest.data import Dataset
+from rulewright.contest.describing import digest
+from rulewright.contest.options import Options
+from rulewright.contest.playing import Contest, play_fold, replay_fold
+from rulewright.contest.progress import Progress
+from rulewright.contest.seats import hire_worker
+from rulewright.errors import RulewrightError
+from rulewright.rules.fingerprint import fingerprint
+
+Records = dict[tuple[str, int], FoldRecord]  # By data set and fold.
+_Runner = Callable[[Sequence[Job]], Iterator[tuple[int, Any]]]
+
+_MOST_DEFAULT_WORKERS = 8
+
+
+class _Fold(NamedTuple):
+    dataset: Dataset
+    number: int
+
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.dataset.name, self.number
+
+
+def run_contest(contest: Contest, datasets: list[Dataset], options: Options) -> Records:
+    folds = [_Fold(data, number) for data in datasets for number in range(len(data.splits))]
+    if options.replay and not Path(options.ledger).is_file():
+        raise RulewrightError(f"There is no ledger {options.ledger} to replay. Check its name.")
+    identity = {} if options.ledger is None else _identity(contest, datasets)
+    with closing(Ledger(options.ledger, identity)) as ledger:
+        records = {f.key: record for f in folds if (record := ledger.finished_fold(*f.key))}
+        if options.replay and len(records) < len(folds):
+            raise RulewrightError(
+                f"The ledger {options.ledger} has only {len(records)} of {len(folds)} folds. "
+                "Finish the contest before replaying it."
+            )
+        to_play = folds if options.replay else [f for f in folds if f.key not in records]
+        if records and not options.replay:
+            said = f"The ledger already holds {len(records)} of {len(folds)} folds."
+            Progress([], 0, 0, options.progress).say(said)
+        if to_play:
+            records |= _play(contest, to_play, records, ledger, options)
+    return records
+
+
+def _play(
+    contest: Contest, folds: list[_Fold], known: Records, ledger: Ledger, options: Options
+) -> Records:
+    with _runner(contest, options, len(folds)) as (run, n_workers):
+        progress = _announce(contest, folds, n_workers, options)
+        jobs = []
+        for index, fold in enumerate(folds):
+            work = partial(play_fold, contest=contest, fold=fold.number)
+            if options.replay:
+                work = partial(replay_fold, **work.keywords, recorded=known[fold.key])
+            else:
+                work = partial(work, earlier=ledger.trials(*fold.key))
+            if options.scheduler is None and not options.replay:
+                commit = partial(_commit, ledger, fold, progress, index, contest.rules.clock)
+                work = partial(work, on_trial=commit, on_budget=partial(progress.budget_known, index))
+            jobs.append(Job(work, fold.dataset))
+        records = {}
+        with closing(progress), closing(run(jobs)) as finished:  # type: ignore[type-var]
+            for index, record in finished:
+                if not options.replay:
+                    ledger.finish_fold(*folds[index].key, record)
+                records[folds[index].key] = record
+                progress.budget_known(index, record.budget_seconds)
+                progress.done(index)
+    return records
+
+
+def _commit(
+    ledger: Ledger, fold: _Fold, progress: Progress, job: int, clock: str, trial: Trial
+) -> None:
+    ledger.add_trial(*fold.key, trial)
+    progress.spent(job, trial.seconds(clock))
+
+
+@contextmanager
+def _runner(contest: Contest, options: Options, n_jobs: int) -> Iterator[tuple[_Runner, int]]:
+    if options.scheduler is None:
+        # Workers that share memory and caches would slow one another on the wall clock.
+        spare = 1 if options.clock == "wall" else min(usable_cores(), _MOST_DEFAULT_WORKERS)
+        n_workers = min(options.workers or spare, n_jobs)
+        hire = partial(hire_worker, contest.rules, options.memory, n_workers)
+        yield partial(run_locally, hire=hire, n_workers=n_workers), n_workers
+        return
+    with connected(options.scheduler) as client:
+        threads = client.nthreads().values()
+        hire = partial(hire_worker, contest.rules, options.memory, max(threads, default=1))
+        yield partial(run_on_cluster, hire=hire, client=client), max(1, min(sum(threads), n_jobs))
+
+
+def _announce(contest: Contest, folds: list[_Fold], n_workers: int, options: Options) -> Progress:
+    budget, n_turns = contest.rules.budget, len(contest.lineup.contestants)
+    tables = [fold.dataset.table for fold in folds]
+    sizes = [1.0 if budget else table.n_rows * len(table.columns) for table in tables]
+    progress = Progress(sizes, n_turns, n_workers, options.progress)
+    progress.say(
+        f"{'Replaying' if options.replay else 'Playing'} {len(folds)} folds of {n_turns} "
+        f"contestants on {n_workers} worker{'s' * (n_workers > 1)}."
+    )
+    if budget:
+        progress.budget_known(0, budget)
+    elif not options.replay:
+        progress.say("Timing a first run, which sets the budget and gives an estimate.")
+    return progress
+
+
+def _identity(contest: Contest, datasets: list[Dataset]) -> dict[str, Any]:
+    """All that a trial's result depends on. A ledger refuses a contest that differs in any of it."""
+    return {
+        "data": {data.name: fingerprint(data.table, data.labels) for data in datasets},
+        "folds": {
+            data.name: digest([*data.structure[1:], *(rows for s in data.splits for rows in s)])
+            for data in datasets
+        },
+        "measure": {
+            data.name: f"{data.measure.name} {digest([data.measure.costs, data.measure.scorer])}"
+            for data in datasets
+        },
+        "contestants": {
+            one.name: digest([one.learners, one.selector]) for one in contest.lineup.contestants
+        },
+        "versions": contest.versions,
+        **contest.rules._asdict(),
+    }
