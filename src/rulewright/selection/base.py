@@ -39,12 +39,7 @@ class Selector(SelectorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Choose attributes of X, a data frame or an array, that tell the classes y apart."""
-        if y is None:
-            raise RulewrightError(
-                f"{type(self).__name__} requires y to be passed, but the target y is None."
-            )
-        table = as_table(X if _is_table(X) else _as_array(X))
-        labels = y if isinstance(y, Labels) else as_labels(y)
+        table, labels = self._read(X), as_labels(y)
         size = how_many(self.n_features_to_select, len(table.columns))
         candidates = _candidates(table, labels)
         self._note_columns(table)
@@ -76,6 +71,9 @@ class Selector(SelectorMixin, BaseEstimator):
         if output == "pandas":
             return kept.to_pandas()
         return kept.to_polars() if output == "polars" else kept.to_native()
+
+    def _read(self, X: Any) -> Table:
+        return as_table(_as_array(X) if issparse(X) else X)
 
     def _get_support_mask(self) -> NDArray[np.bool_]:
         check_is_fitted(self, "support_")

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import Any, Literal
 
+from rulewright.budget.clock import wall_seconds
 from rulewright.errors import RulewrightError, check_choice
 
 Kind = Literal["filter", "wrapper", "hybrid"]
@@ -52,3 +53,16 @@ def selector_for(
         "n_jobs": n_jobs,
     }
     return selector.set_params(**{key: shared[key] for key in shared if key in known}, **settings)
+
+
+def timed_fit(selector: Any, X: Any, y: Any) -> float:
+    """Fit a selector, and return the seconds that it took, without compilation."""
+    from rulewright.selection.learners import toy_table, warm_up
+
+    if hasattr(selector, "estimator"):
+        warm_up(selector.estimator)
+    else:
+        type(selector)(n_features_to_select=1).fit(*toy_table())
+    start = wall_seconds()
+    selector.fit(X, y)
+    return wall_seconds() - start

@@ -1,6 +1,6 @@
 """Making a classifier ready for the many fits of a search."""
 
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,26 @@ from rulewright.estimators.base import RuleEstimator
 from rulewright.estimators.binned import BinnedLearner
 from rulewright.selection.encoding import Encoder, Floats
 from rulewright.selection.scoring import Learner, Rows, Subset
-from rulewright.tables.frames import take
+from rulewright.tables.frames import as_labels, as_table, take
 from rulewright.tables.table import Labels, Table
+
+
+def toy_table() -> tuple[Floats, NDArray[np.bool_]]:
+    X = np.random.default_rng(0).random((80, 3))
+    return X, (X[:, 0] > 0.5) & (X[:, 1] > 0.3)
+
+
+def warm_up(estimator: Any) -> None:
+    """Compile or load our learner's kernels, which is no part of a search's time."""
+    if estimator is None or isinstance(estimator, RuleEstimator):
+        _fit_once(RuleClassifier if estimator is None else type(estimator))
+
+
+@cache
+def _fit_once(kind: Any) -> None:
+    X, y = toy_table()
+    rows = np.arange(len(y))
+    BinnedLearner(kind(), as_table(X), as_labels(y)).fit_predict(rows, rows, [0, 1])
 
 
 def learner_for(estimator: Any, table: Table, labels: Labels, seed: int) -> Learner:

@@ -1,14 +1,19 @@
 """Relief and ReliefF: an attribute is good if it tells a row from its nearest other-class rows."""
 
+from collections import Counter
+from functools import partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from rulewright.search.neighbours import NUMERIC, relief_weights
+from rulewright.search.neighbours import NUMERIC, Neighbourhoods
 from rulewright.selection.filters import Filter, Ranked, by_score
 from rulewright.selection.information import Floats
 from rulewright.selection.settings import generator, threads, whole
+from rulewright.tables.columns import category_text
+from rulewright.tables.containers import is_instance
 from rulewright.tables.table import CODED_KINDS, Column, Labels, Table
 
 _CELLS_A_CALL = 10**9  # About a tenth of a second, so that Ctrl-C is heard.
@@ -19,6 +24,21 @@ def _gap(column: Column) -> float:
     if column.kind == "categorical":
         return 1 - 1 / len(column.categories)
     return 0.5 if column.kind == "boolean" else NUMERIC
+
+
+def _declared(X: Any) -> list[list[Any]]:
+    """For each column of a frame, the categories that its type declares, used or not."""
+    if isinstance(X, pl.DataFrame):
+        # A pool of categories that columns share says nothing about any one of them.
+        pools = [t.categories if isinstance(t, pl.Categorical) else None for t in X.dtypes]
+        users = Counter(pools)
+        return [
+            [] if pool is None or pool.is_global() or users[pool] > 1 else list(pool)
+            for pool in pools
+        ]
+    if is_instance(X, "pandas", "DataFrame"):
+        return [list(getattr(dtype, "categories", ())) for dtype in X.dtypes]
+    return []
 
 
 def _scaled(column: Column, values: NDArray[Any]) -> Floats:
@@ -33,27 +53,16 @@ def _scaled(column: Column, values: NDArray[Any]) -> Floats:
     return np.clip((numbers - low) / (high - low or 1.0), 0.0, 1.0)
 
 
-def relief_scores(
+def _scores(
     table: Table, labels: Labels, sample: NDArray[Any], k: int, squared: bool, n_jobs: int | None
 ) -> Floats:
     gaps = np.array([_gap(column) for column in table.columns])
     columns = np.empty((len(gaps), table.n_rows))
     for index, column in enumerate(table.columns):
         columns[index] = _scaled(column, table.values[index])
-    plain = (gaps == NUMERIC) & ~np.isnan(columns.sum(axis=1))
-    order = np.argsort(~plain, kind="stable")
-    rough = columns.astype(np.float32)[order], gaps[order].astype(np.float32), int(plain.sum())
-    exact = np.ascontiguousarray(columns.T), gaps
-    del columns
-    classes = np.array(labels.codes, np.int32)
-    counts = np.bincount(classes)
-    priors, k = counts / table.n_rows, min(k, int(counts.max()))
-
-    def weigh(rows: NDArray[Any]) -> Floats:
-        return relief_weights(*exact, *rough, classes, priors, rows, k, squared)
-
+    weigh = partial(Neighbourhoods(columns, gaps, labels.codes, squared).weights, k=k)
     # The pieces do not depend on the number of threads, so neither does their sum.
-    step = 8 * int(np.clip(_CELLS_A_CALL // (8 * exact[0].size), 1, 16))
+    step = 8 * int(np.clip(_CELLS_A_CALL // (8 * columns.size), 1, 16))
     pieces = [sample[start : start + step] for start in range(0, len(sample), step)]
     with threads(n_jobs) as run:
         return sum(run(weigh, pieces), np.zeros(len(gaps))) / len(sample)
@@ -65,7 +74,27 @@ def _sample(n_rows: int, sample_size: int | None, random_state: Any) -> NDArray[
     return np.sort(generator(random_state).choice(n_rows, sample_size, replace=False))
 
 
-class ReliefF(Filter):
+class _NeighbourFilter(Filter):
+    sample_size: int | None
+    random_state: Any
+    n_jobs: int | None
+
+    def _read(self, X: Any) -> Table:
+        """A table holds only the categories that occur, but Weka counts all that are declared."""
+        table = super()._read(X)
+        columns = list(table.columns)
+        for index, declared in enumerate(_declared(X)):
+            if (column := columns[index]).kind == "categorical":
+                unused = sorted(set(map(category_text, declared)).difference(column.categories))
+                columns[index] = column._replace(categories=(*column.categories, *unused))
+        return table._replace(columns=tuple(columns))
+
+    def _weigh(self, table: Table, labels: Labels, k: int, *, squared: bool) -> Ranked:
+        sample = _sample(table.n_rows, self.sample_size, self.random_state)
+        return by_score(_scores(table, labels, sample, k, squared, self.n_jobs))
+
+
+class ReliefF(_NeighbourFilter):
     """Kononenko's ReliefF, with Weka's rules for missing values and ties.
 
     Each row is compared with its `n_neighbors` nearest rows of every class, which takes time
@@ -90,12 +119,10 @@ class ReliefF(Filter):
         self.n_jobs = n_jobs
 
     def _rank(self, table: Table, labels: Labels) -> Ranked:
-        k = whole("n_neighbors", self.n_neighbors)
-        sample = _sample(table.n_rows, self.sample_size, self.random_state)
-        return by_score(relief_scores(table, labels, sample, k, False, self.n_jobs))
+        return self._weigh(table, labels, whole("n_neighbors", self.n_neighbors), squared=False)
 
 
-class Relief(Filter):
+class Relief(_NeighbourFilter):
     """Kira and Rendell's Relief: one nearest hit and miss for each sampled row, and squared diffs.
 
     The original is for two classes and complete data. Other data get ReliefF's rules: misses from
@@ -118,5 +145,4 @@ class Relief(Filter):
         self.n_jobs = n_jobs
 
     def _rank(self, table: Table, labels: Labels) -> Ranked:
-        sample = _sample(table.n_rows, self.sample_size, self.random_state)
-        return by_score(relief_scores(table, labels, sample, 1, True, self.n_jobs))
+        return self._weigh(table, labels, 1, squared=True)

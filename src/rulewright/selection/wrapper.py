@@ -12,7 +12,7 @@ from rulewright.budget.clock import Budget
 from rulewright.errors import RulewrightError, notify
 from rulewright.selection.base import Candidates, Selector
 from rulewright.selection.climbing import resize
-from rulewright.selection.learners import learner_for
+from rulewright.selection.learners import learner_for, warm_up
 from rulewright.selection.scoring import OutOfTime, Rows, Scorer, Subset
 from rulewright.selection.settings import generator, threads, whole
 from rulewright.tables.folds import stratified_folds
@@ -58,8 +58,9 @@ class Wrapper(Selector):
         rng = generator(self.random_state)
         seed = int(rng.integers(2**31 - 1))
         splits = _splits(self.cv, labels, seed)
-        learner = learner_for(self.estimator, table, labels, seed)
+        warm_up(self.estimator)
         budget, cache = Budget(self.budget), getattr(self, "cache", True)
+        learner = learner_for(self.estimator, table, labels, seed)
         with threads(self.n_jobs) as run:
             scorer = Scorer(
                 learner, labels.codes, splits, len(indexes), budget=budget, run=run, cache=cache

@@ -1,0 +1,121 @@
+"""A fitted selector as text, as JSON and as a plot."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rulewright.budget.clock import format_duration
+from rulewright.errors import RulewrightError
+from rulewright.views.terminal import printable, text_table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_BARS = 40
+
+
+def _names(selector: Any) -> list[str]:
+    made_up = [f"x{index}" for index in range(selector.n_features_in_)]
+    return list(getattr(selector, "feature_names_in_", made_up))
+
+
+def selection_summary(selector: Any, method: str, seconds: float) -> dict[str, Any]:
+    """What a selector found, by name, ready for JSON."""
+    names, kept = _names(selector), selector.get_support()
+    summary: dict[str, Any] = {
+        "method": method,
+        "seconds": seconds,
+        "attributes": len(names),
+        "selected": [name for name, is_kept in zip(names, kept, strict=True) if is_kept],
+    }
+    if hasattr(selector, "ranking_"):
+        summary["ranking"] = [
+            {"attribute": names[i], "score": float(selector.scores_[i]), "selected": bool(kept[i])}
+            for i in np.argsort(selector.ranking_)
+        ]
+        return summary
+    return summary | {
+        "error": None if math.isnan(selector.error_) else selector.error_,
+        "finished": selector.finished_,
+        "fits": selector.n_fits_,
+        "history": [
+            trial._asdict() | {"attributes": [names[i] for i in trial.attributes]}
+            for trial in selector.history_
+        ],
+    }
+
+
+def selection_text(summary: dict[str, Any]) -> str:
+    """A filter's ranking or a wrapper's subset, and the time that it took."""
+    outcome = (
+        f"{summary['method']} kept {len(summary['selected']):,} of {summary['attributes']:,} "
+        f"attributes in {format_duration(summary['seconds'])}."
+    )
+    if "ranking" in summary:
+        rows = [
+            (rank, row["attribute"], f"{row['score']:.4f}", "yes" if row["selected"] else "")
+            for rank, row in enumerate(summary["ranking"], 1)
+        ]
+        return f"{text_table(('rank', 'attribute', 'score', 'kept'), rows, 'rlrl')}\n\n{outcome}"
+    lines = [*map(printable, summary["selected"]), "", outcome]
+    ending = "" if summary["finished"] else ", until the budget ran out"
+    lines.append(f"It scored {len(summary['history']):,} subsets in {summary['fits']:,} fits{ending}.")
+    if summary["error"] is not None:
+        lines.append(
+            f"This one's error is {summary['error']:.1%} on the rows that chose it, "
+            "so expect more on new rows."
+        )
+    return "\n".join(lines)
+
+
+def plot_selection(selector: Any, *, ax: "Axes | None" = None) -> "Axes":
+    """Draw a fitted filter's scores, or the error of each subset that a fitted wrapper tried."""
+    from rulewright.views.style import new_figure
+
+    if hasattr(selector, "ranking_") and hasattr(selector, "scores_"):
+        height = 1.3 + 0.22 * min(selector.n_features_in_, _MOST_BARS)
+        ax = ax or new_figure(height=height).add_subplot()
+        _draw_scores(selector, ax)
+    elif hasattr(selector, "history_"):
+        ax = ax or new_figure(height=4.0).add_subplot()
+        _draw_history(selector, ax)
+    else:
+        raise RulewrightError("There is nothing to draw. Give a fitted selector of rw.selection.")
+    kept = f"{selector.get_support().sum():,} of {selector.n_features_in_:,}"
+    ax.set_title(f"{type(selector).__name__} kept {kept} attributes")
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def _draw_scores(selector: Any, ax: "Axes") -> None:
+    from rulewright.views.style import BLUE, GREY, INK, literal
+
+    shown = np.argsort(selector.ranking_)[:_MOST_BARS]
+    scores, kept, names = selector.scores_[shown], selector.get_support()[shown], _names(selector)
+    for bars, color, label in ((kept, BLUE, "kept"), (~kept, GREY, "left out")):
+        if bars.any():
+            ax.barh(np.flatnonzero(bars), scores[bars], color=color, label=label)
+    ax.axvline(0, color=INK, lw=0.7)
+    ax.set_yticks(range(len(shown)), [literal(names[i], longest=36) for i in shown])
+    ax.set_ylim(len(shown) - 0.4, -0.6)
+    ax.set_xlabel("score" if len(shown) == len(names) else f"score of the first {len(shown)}")
+    ax.legend(loc="best", frameon=False)
+
+
+def _draw_history(selector: Any, ax: "Axes") -> None:
+    from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+    from rulewright.views.style import BLUE, GREY, VERMILION
+
+    errors = np.array([trial.error for trial in selector.history_])
+    numbers = np.arange(1, len(errors) + 1)
+    ax.plot(numbers, errors, ".", color=GREY, ms=4, label="a subset")
+    ax.step(numbers, np.minimum.accumulate(errors), where="post", color=BLUE, label="best so far")
+    kept = tuple(selector.get_support(indices=True))
+    chosen = [i for i, trial in enumerate(selector.history_) if trial.attributes == kept][:1]
+    ax.plot(numbers[chosen], errors[chosen], "o", ms=9, mfc="none", mec=VERMILION, label="kept")
+    ax.set(xlabel="subsets scored", ylabel="held-out error")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=3, frameon=False)
