@@ -6,43 +6,49 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.tables.table import MISSING, Column, Table
+from rulewright.tables.table import Table
 
 # In a smaller table, distinct values in every row are no surprise.
 _LEAST_ROWS = 20
 _NAMED_AS_KEY = re.compile(
-    r"(?i:(^|[\W_])(id|key|uuid|guid|index|idx|no|nr|num|number|row|rowid)\W*$|^id[\W_]|^unnamed)"
-    r"|[a-z](Id|ID|Key|No|Nr|Number)$|^$"
+    r"(?i:(^|[\W_])(id|key|uuid|guid|index|idx|no|nr|num|number|row|rowid)[\W_]*$|^id[\W_]|^unnamed)"
+    r"|[a-z](Id|ID|Key|No|Nr|Number)$|^#?$"
 )
 
 
 def identifier_columns(table: Table) -> list[int]:
     """Text that hardly ever repeats, row counters, and unique whole numbers named like keys."""
-    if table.n_rows < _LEAST_ROWS:
-        return []
-    return [
-        index
-        for index, column in enumerate(table.columns)
-        if (column.kind == "categorical" and _is_unique_text(table, index))
-        or (column.kind == "numeric" and _is_key(column, table.values[index], table.named))
-    ]
+    return [index for index in range(len(table.columns)) if _is_identifier(table, index)]
 
 
-def _is_unique_text(table: Table, index: int) -> bool:
-    if len(table.columns[index].categories) < _LEAST_ROWS:
+def _is_identifier(table: Table, index: int) -> bool:
+    name, kind, categories = table.columns[index]
+    if kind == "categorical" and len(categories) >= _LEAST_ROWS:
+        codes = table.values[index]
+        known = codes[codes >= 0]
+        return is_unique_text(int(np.count_nonzero(np.bincount(known))), len(known))
+    if kind == "numeric" and table.named:
+        values = table.values[index]
+        return is_key(name, values) or counts_rows(values)
+    return False
+
+
+def is_unique_text(n_distinct: int, n_filled: int) -> bool:
+    return n_distinct >= max(_LEAST_ROWS, 0.9 * n_filled)
+
+
+def is_key(name: str, values: NDArray[Any]) -> bool:
+    if len(values) < _LEAST_ROWS or values.item(0) % 1 or not _NAMED_AS_KEY.search(name):
         return False
-    codes = table.values[index]
-    known = codes[codes != MISSING]
-    distinct = np.count_nonzero(np.bincount(known))
-    return bool(distinct >= max(_LEAST_ROWS, 0.9 * len(known)))
+    known = values[np.isfinite(values)]
+    return not (known % 1).any() and is_unique_text(len(np.unique(known)), len(known))
 
 
-def _is_key(column: Column, values: NDArray[Any], named: bool) -> bool:
-    first, second, last = values.item(0), values.item(1), values.item(-1)
-    if first == second or not (first.is_integer() and last.is_integer()):
+def counts_rows(values: NDArray[Any]) -> bool:
+    """Whole numbers that rise by one from row to row, but for a few rows that were left out."""
+    if len(values) < _LEAST_ROWS:
         return False
-    if _NAMED_AS_KEY.search(column.name):
-        return bool((values == np.floor(values)).all() and len(np.unique(values)) == len(values))
-    # A counter starts at 0 or 1. It may skip a few rows that were left out.
-    counts_rows = named and first in (0, 1) and len(values) <= last - first + 1 <= 1.1 * len(values)
-    return bool(counts_rows and (np.diff(values) >= 1).all())
+    span = values.item(-1) - values.item(0) + 1
+    if not len(values) <= span <= 1.1 * len(values):
+        return False
+    return bool((values[1:] > values[:-1]).all() and (np.floor(values) == values).all())

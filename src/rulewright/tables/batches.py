@@ -1,0 +1,151 @@
+"""Read a file by a model's column types, without guessing them again."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import polars as pl
+
+from rulewright.errors import RulewrightError, notify
+from rulewright.files import PathLike
+from rulewright.tables.cells import Cells, Spelling, translate
+from rulewright.tables.columns import category_text
+from rulewright.tables.conforming import absent_column, codes_by_meaning, number_of
+from rulewright.tables.dates import Dates
+from rulewright.tables.judging import (
+    as_text,
+    read_numbers,
+    read_truths,
+    stray_error,
+    without_given_missing,
+)
+from rulewright.tables.layout import Wishes
+from rulewright.tables.opening import open_source
+from rulewright.tables.options import ReadOptions, find_columns, listing
+from rulewright.tables.source import Batch, Source
+from rulewright.tables.table import Column
+from rulewright.tables.words import fold, truth_of
+
+_FOR_MODEL = "must, for this model, hold"
+
+
+def read_batches(
+    source: PathLike, columns: Sequence[Column], *, keep: Sequence[str] = (), options: ReadOptions
+) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    """Yield, for each batch of rows, the model's columns and the `keep` columns as written."""
+    wanted = {column.name: column for column in columns}
+    with open_source(source, options, Wishes(frozenset(wanted), empty_rows=True)) as opened:
+        check_columns(opened, list(wanted), options)
+        kept = find_columns(keep, opened.names, "--keep")
+        spelling = Spelling(opened, options.resolved(opened.names))
+        # A frame with no columns would have no rows.
+        names = list(dict.fromkeys([*wanted, *kept])) or opened.names[:1]
+        empty = True
+        for batch in opened.batches(names):
+            empty = False
+            typed = _typed(batch, wanted, spelling) if wanted else batch.frame
+            yield typed, pl.DataFrame([batch.frame[name] for name in kept])
+    if empty:
+        raise RulewrightError(f"{opened.name} has no rows. Give a file with data in it.")
+    for doubt in spelling.doubts():
+        notify(doubt)
+
+
+def _typed(batch: Batch, wanted: dict[str, Column], spelling: Spelling) -> pl.DataFrame:
+    def read(name: str) -> pl.Series:
+        cells = Cells(batch.frame[name], batch.lines, spelling.source.unit)
+        return by_model(cells, wanted[name], spelling)
+
+    typed = dict(spelling.in_two_rounds(read, wanted))
+    return pl.DataFrame([typed[name] for name in wanted])
+
+
+def check_columns(source: Source, names: Sequence[str], options: ReadOptions) -> None:
+    present = set(source.names)
+    absent = [name for name in names if name not in present]
+    if absent and not source.has_header:
+        raise RulewrightError(
+            f"The model needs column {absent[0]!r}, but {source.name} seems to have no header. "
+            "Add a row of column names, or give --header if it has one."
+        )
+    if absent:
+        raise absent_column(absent[0], source.names)
+    widths = options.remembered.get("widths")
+    if widths and not source.has_header and str(len(present)) not in widths:
+        raise RulewrightError(
+            f"{source.name} has {len(present)} columns and no header, but the training file had "
+            f"{widths[0]}. Give the same columns in the same places."
+        )
+
+
+def by_model(cells: Cells, column: Column, spelling: Spelling) -> pl.Series:
+    """Read text as the model's kind. What a file itself has typed is left for `conform`."""
+    is_text = cells.text.dtype in (pl.String, pl.Categorical, pl.Enum)
+    coded = column.kind in ("categorical", "ordered")
+    if not is_text or (coded and spelling.source.typed):
+        return without_given_missing(cells, spelling).text
+    cells = as_text(cells)
+    if coded:
+        return _as_categories(cells, column.categories, spelling)
+    if column.kind == "numeric":
+        lenient = (*spelling.options.numeric, *spelling.options.remembered.get("numeric", ()))
+        return read_numbers(cells, spelling, strict=column.name not in lenient)
+    cells = spelling.without_gaps(spelling.cleaned(cells))
+    if column.kind == "boolean":
+        values, expected = read_truths(cells), "true and false"
+    else:
+        values, expected = Dates(cells, spelling.options.date_order).settle(spelling), "dates"
+    if (strays := cells.unread(values)).any():
+        raise stray_error(cells, strays, expected, why=_FOR_MODEL)
+    return values
+
+
+def _as_categories(cells: Cells, categories: Sequence[str], spelling: Spelling) -> pl.Series:
+    """Give each cell the model's spelling of its category. An unseen one stays as it is."""
+    known = set(categories)
+    words = cells.text.drop_nulls().unique()
+    if known.issuperset(words):
+        return cells.text
+    tidy = spelling.cleaned(cells._replace(text=words), keep=categories).text
+    match = _matcher(categories, spelling.options.exact_text)
+    meanings = {
+        word: word if word in known else clean and match(clean)
+        for word, clean in zip(words, tidy, strict=True)
+    }
+    found = sorted(meaning for meaning in meanings.values() if meaning)
+    numbers = [number_of(text) is not None for text in found]
+    if len(found) > 2 and all(numbers) and known and not codes_by_meaning(categories, number_of):
+        raise RulewrightError(
+            f"Column {cells.name!r} holds numbers ({listing(found, 3)}), but the model expects "
+            f"categories there ({listing(categories, 3)}). Check that it is the right column."
+        )
+    return translate(cells.text, meanings, pl.String)
+
+
+def _matcher(categories: Sequence[str], exact: bool) -> Callable[[str], str]:
+    """Match by text, then without case and spacing, then as a number or a truth."""
+    meanings: list[Callable[[str], Any]] = [str] if exact else [str, fold, number_of]
+    if not exact and {truth_of(category) for category in categories} == {True, False}:
+        meanings.append(truth_of)
+    indexes = [codes_by_meaning(categories, meaning) for meaning in meanings]
+
+    def match(word: str) -> str:
+        for meaning, index in zip(meanings, indexes, strict=True):
+            if (code := index.get(meaning(word), -1)) >= 0:
+                return categories[code]
+        return word
+
+    return match
+
+
+def labels_as(cells: Cells, classes: Sequence[Any], spelling: Spelling) -> pl.Series:
+    """Read labels as the type of a model's classes. A class that it does not know is kept."""
+    sample = pl.Series(list(classes)).dtype
+    cells = as_text(cells)
+    if sample == pl.Boolean:
+        return by_model(cells, Column(cells.name, "boolean"), spelling)
+    if sample.is_numeric():
+        numbers = read_numbers(cells, spelling, strict=True)
+        whole = numbers.cast(pl.Int64, strict=False)
+        exact = whole.cast(pl.Float64).equals(numbers.cast(pl.Float64))
+        return whole if sample.is_integer() and exact else numbers.cast(pl.Float64)
+    return _as_categories(cells, [category_text(label) for label in classes], spelling)

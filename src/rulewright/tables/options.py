@@ -1,0 +1,110 @@
+"""What a user may say about how to read a file. Whatever is None is worked out from the file."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from rulewright.errors import RulewrightError, check_choice, suggest
+
+DELIMITERS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
+DECIMAL_MARKS = {"point": ".", "comma": ","}
+DATE_ORDERS = {"dmy": "day/month/year", "mdy": "month/day/year", "ymd": "year/month/day"}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    delimiter: str | None = None
+    encoding: str | None = None
+    sheet: str | int | None = None
+    header: bool | None = None
+    skip_rows: int | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    missing: Sequence[str] = ()
+    not_missing: Sequence[str] = ()
+    exact_text: bool = False
+    categorical: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+    ordered: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    ignore: Sequence[str] = ()
+    # How a model's training file was read. It settles only what this file leaves open.
+    remembered: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        delimiter = {**DELIMITERS, "\\t": "\t"}.get(self.delimiter or "", self.delimiter)
+        if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n\0'):
+            raise RulewrightError(
+                f"The delimiter must be one character or one of {', '.join(DELIMITERS)}, "
+                f"not {delimiter!r}."
+            )
+        decimal = DECIMAL_MARKS.get(self.decimal or "", self.decimal)
+        if decimal not in (None, ".", ","):
+            check_choice("decimal mark", decimal, DECIMAL_MARKS)
+        if self.date_order is not None:
+            check_choice("date order", self.date_order, DATE_ORDERS)
+        if (self.skip_rows or 0) < 0:
+            raise RulewrightError("The number of rows to skip cannot be negative.")
+        object.__setattr__(self, "delimiter", delimiter)
+        object.__setattr__(self, "decimal", decimal)
+
+    def remembering(self, origin: Mapping[str, Any]) -> "ReadOptions":
+        """Add how a model's training file was read, from the model's `origin`."""
+        reading = origin.get("reading")
+        if not isinstance(reading, Mapping):
+            return self
+
+        def words(key: str) -> list[str]:
+            stored = reading.get(key)
+            return list(map(str, stored)) if isinstance(stored, list | tuple) else []
+
+        return replace(
+            self,
+            missing=(*self.missing, *words("missing")),
+            exact_text=self.exact_text or reading.get("exact_text") is True,
+            remembered={**reading, "numeric": words("numeric"), "widths": words("widths")},
+        )
+
+    def resolved(self, names: Sequence[str]) -> "ReadOptions":
+        """Check the columns that are named here against those of the file."""
+        options = replace(
+            self,
+            categorical=find_columns(self.categorical, names, "--categorical"),
+            numeric=find_columns(self.numeric, names, "--numeric"),
+            ignore=find_columns(self.ignore, names, "--ignore"),
+            ordered={find_column(name, names, "--ordered"): v for name, v in self.ordered.items()},
+        )
+        typed = [*options.categorical, *options.numeric, *options.ordered]
+        if len(set(typed)) < len(typed):
+            raise RulewrightError(
+                f"Column {max(typed, key=typed.count)!r} is given two types. Name it in only one "
+                "of --categorical, --numeric and --ordered."
+            )
+        return options
+
+
+def find_column(name: str, names: Sequence[str], role: str) -> str:
+    if name in names:
+        return name
+    if name.strip() in names:
+        return name.strip()
+    cure = suggest(name, names) or f" The columns are {listing(names, 12)}."
+    raise RulewrightError(f"Unknown column {name!r} for {role}.{cure}")
+
+
+def find_columns(given: Iterable[str], names: Sequence[str], role: str) -> list[str]:
+    """Each of `given` is a name, or several with commas between them."""
+    parts = [part for text in given for part in ([text] if text in names else text.split(","))]
+    return list(dict.fromkeys(find_column(part, names, role) for part in parts))
+
+
+def listing(items: Sequence[object], most: int = 5) -> str:
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(quoted, items[:most])) + more
+
+
+def quoted(item: object) -> str:
+    return repr(item[:57] + "..." if isinstance(item, str) and len(item) > 60 else item)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"

@@ -1,0 +1,97 @@
+"""Write a table as CSV, TSV or Parquet, whole or not at all."""
+
+import gzip
+import shutil
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import Any
+
+import polars as pl
+
+from rulewright.errors import RulewrightError
+from rulewright.files import PathLike, replacing
+
+_FORMULA_START = r"^[\s\x00-\x1f]*[=+\-@＝＋－＠]|^[\t\r]"
+# A number, or signs alone, can call no function and name no cell.
+_HARMLESS = r"^(?:[-+]+|=|@|[-+]?[0-9.,]+(?:[eE][-+]?[0-9]+)?%?|[-+]inf)$"
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+
+
+def write_table(frames: Iterable[pl.DataFrame], path: PathLike | None) -> None:
+    """Write batches of rows to a file, in the format of its suffix, or to standard output."""
+    if path is None or str(path) == "-":
+        _print(frames)
+        return
+    name = Path(path).name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    if suffix in (".xlsx", ".xls", ".ods", ".arff", ".json") or name.endswith(".parquet.gz"):
+        raise RulewrightError(f"Cannot write {path} in that format. Use .csv, .tsv or .parquet.")
+    with replacing(path) as scratch:
+        if suffix == ".parquet":
+            _write_parquet(frames, scratch)
+        else:
+            with gzip.open(scratch, "wb") if name.endswith(".gz") else scratch.open("wb") as stream:
+                _write_text(frames, stream, "\t" if suffix == ".tsv" else ",")
+
+
+def spreadsheet_safe(text: pl.Series) -> pl.Series:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    risky = text.str.contains(_FORMULA_START) & ~text.str.contains(_HARMLESS)
+    if not risky.any():
+        return text
+    return ("'" + text).zip_with(risky.fill_null(False), text).alias(text.name)
+
+
+def _print(frames: Iterable[pl.DataFrame]) -> None:
+    """Print nothing until all is known to be sound, since half a table looks like a whole one."""
+    with TemporaryFile() as held:
+        _write_text(frames, held, ",", for_terminal=sys.stdout.isatty())
+        held.seek(0)
+        sys.stdout.flush()
+        if hasattr(sys.stdout, "buffer"):
+            shutil.copyfileobj(held, sys.stdout.buffer)
+        else:
+            sys.stdout.write(held.read().decode())
+        sys.stdout.flush()
+
+
+def _write_text(
+    frames: Iterable[pl.DataFrame], stream: Any, delimiter: str, *, for_terminal: bool = False
+) -> None:
+    def safe(column: pl.Series) -> pl.Series:
+        if column.dtype.is_nested() or column.dtype in (pl.Duration, pl.Binary):
+            cells = [None if cell is None else str(cell) for cell in column.to_list()]
+            column = pl.Series(column.name, cells, pl.String)
+        if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
+            return column
+        text = spreadsheet_safe(column.cast(pl.String))
+        return text.str.replace_all(_CONTROL, "\ufffd") if for_terminal else text
+
+    for index, frame in enumerate(frames):
+        columns = [safe(column) for column in frame]
+        names = safe(pl.Series(frame.columns, dtype=pl.String))
+        header = [pl.Series(str(place), [name]) for place, name in enumerate(names)]
+        for part in (header, columns) if index == 0 else (columns,):
+            stream.write(_as_lines(part, delimiter).encode())
+
+
+def _as_lines(columns: list[pl.Series], delimiter: str) -> str:
+    # A spreadsheet in another locale splits at semicolons, and could find a formula after one.
+    texts = [column for column in columns if column.dtype == pl.String]
+    splits = any(text.str.contains(r"[;,\t]\s*[=+\-@]").any() for text in texts)
+    return pl.DataFrame(columns).write_csv(
+        include_header=False,
+        separator=delimiter,
+        quote_style="non_numeric" if splits else "necessary",
+    )
+
+
+def _write_parquet(frames: Iterable[pl.DataFrame], path: Path) -> None:
+    with TemporaryDirectory(prefix="rulewright-") as folder:
+        parts = []
+        for index, frame in enumerate(frames):
+            parts.append(Path(folder, f"{index}.parquet"))
+            frame.write_parquet(parts[-1])
+        pl.scan_parquet(parts, glob=False).sink_parquet(path)
