@@ -1,11 +1,15 @@
 """A model's classes: as plain values, as an array, and matched with the labels of some data."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from datetime import date
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rulewright.rules.rule import Label
+from rulewright.rules.rule import Label, naive_utc
+from rulewright.rules.spelling import read_word
+from rulewright.tables.words import truth_of
 
 
 def plain_labels(labels: Iterable[Any]) -> tuple[Label, ...]:
@@ -17,3 +21,46 @@ def _plain(label: Any) -> Any:
     if isinstance(label, np.datetime64) and not label.dtype.name.endswith("[D]"):
         label = label.astype("datetime64[us]")  # Finer units would turn into whole numbers.
     return label.item() if isinstance(label, np.generic) else label
+
+
+def label_array(classes: Sequence[Label]) -> NDArray[Any]:
+    """Numbers and booleans in NumPy's types. Text stays objects, which NumPy does not trim."""
+    labels = plain_labels(classes)
+    if all(isinstance(label, int | float) for label in labels):
+        array = np.array(labels)
+        if array.dtype.kind != "f" or isinstance(labels[0], float):  # Else huge integers round.
+            return array
+    return np.fromiter(labels, object)
+
+
+class LabelIndex:
+    """Finds a class by a label that may have changed type in a file: 1, 1.0 and "1"."""
+
+    def __init__(self, classes: Sequence[Label]) -> None:
+        labels = plain_labels(classes)
+        self._exact = {label: at for at, label in enumerate(labels)}
+        self._texts = all(isinstance(label, str) for label in labels)
+        self._booleans = all(isinstance(label, bool) for label in labels)
+        self._by_meaning = _unambiguous(map(_meaning, labels))
+        self._by_truth = _unambiguous(truth_of(str(label)) for label in labels)
+
+    def find(self, label: Label) -> int | None:
+        if label in self._exact:
+            return self._exact[label]
+        if self._texts and isinstance(label, str):
+            return None  # The texts "1" and "1.0" are two classes.
+        if self._booleans or isinstance(label, bool):
+            return self._by_truth.get(truth_of(str(label)))
+        return self._by_meaning.get(_meaning(label))
+
+
+def _meaning(label: Label) -> Label:
+    value = read_word(label) if isinstance(label, str) else label
+    return naive_utc(value) if isinstance(value, date) else value
+
+
+def _unambiguous(keys: Iterable[Label | None]) -> dict[Label | None, int | None]:
+    index: dict[Label | None, int | None] = {None: None}
+    for at, key in enumerate(keys):
+        index[key] = None if key in index else at
+    return index

@@ -42,6 +42,8 @@ class RuleModel:
     origin: Mapping[str, Any] = field(default_factory=dict, hash=False)
     # Rule text names only the columns and categories that it tests, and not their positions.
     from_text: bool = False
+    # Where each rule stands in the text that it was read from, for messages.
+    lines: tuple[int, ...] = field(default=(), compare=False)
 
     @property
     def n_rules(self) -> int:
@@ -146,6 +148,12 @@ class RuleModel:
 
     def __getstate__(self) -> dict[str, Any]:
         return {item.name: getattr(self, item.name) for item in fields(self)}
+
+
+def rule_place(model: RuleModel, at: int) -> str:
+    """How a message points to the rule with this index."""
+    line = f" (line {model.lines[at]})" if len(model.lines) == model.n_rules else ""
+    return f"rule {at + 1}{line}"
 
 
 def used_columns(model: RuleModel) -> tuple[Column, ...]:

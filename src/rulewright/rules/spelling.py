@@ -9,7 +9,7 @@ from rulewright.rules.rule import Label, naive_utc
 KEYWORDS = frozenset({"if", "and", "or", "not", "then", "else", "in", "is", "missing"})
 # Written bare, these are more likely a wish to test for a missing value than a category.
 MISSING_WORDS = frozenset({"nan", "null", "na", "n/a", "?"})
-MOMENT = r"[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6})?)?"
+MOMENT = r"[0-9]{4}-[0-9]{2}-[0-9]{2}[T\ ][0-9]{2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6})?)?"
 ZONE = r"(?:Z|[+-][0-9]{2}:[0-9]{2})?"
 ESCAPES = {"\\": "\\", '"': '"', "'": "'", "n": "\n", "r": "\r", "t": "\t"}
 

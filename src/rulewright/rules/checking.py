@@ -1,0 +1,99 @@
+"""Whether a model makes sense. Files are checked on the way in and out; learners are trusted."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from datetime import date
+from numbers import Real
+
+import numpy as np
+
+from rulewright.rules.model import RuleModel
+from rulewright.rules.rule import MISSING_OPS, ORDER_OPS, SET_OPS, Condition, Rule
+from rulewright.tables.table import Column, Kind
+
+MAX_POINTS = 1_000_000_000
+MAX_AMOUNT = 1e100  # For counts and weights, whose sums and products must stay finite.
+
+_EQUALITY = frozenset({"=", "!="}) | MISSING_OPS
+OPS_OF_KIND: dict[Kind, frozenset[str]] = {
+    "numeric": _EQUALITY | ORDER_OPS,
+    "date": _EQUALITY | ORDER_OPS,
+    "datetime": _EQUALITY | ORDER_OPS,
+    "boolean": _EQUALITY,
+    "categorical": _EQUALITY | SET_OPS,
+    "ordered": _EQUALITY | SET_OPS | ORDER_OPS,
+}
+
+
+def faults(model: RuleModel) -> Iterator[str]:
+    """Say what is wrong with a model, if anything is."""
+    if not model.classes:
+        yield "it has no classes"
+    yield from _repeats("class", model.classes)
+    yield from _repeats("column", (column.name for column in model.columns))
+    for column in model.columns:
+        yield from _repeats(f"category of {column.name!r}", column.categories)
+    yield from _amount_faults("the class counts", model.class_counts, model)
+    yield from _amount_faults("the class weights", model.class_weights, model)
+    if model.class_weights and not any(model.class_weights):
+        yield "all class weights are 0"
+    if len(model.base_points) not in (0, len(model.classes) * (model.kind == "scorecard")):
+        yield "the base points do not fit its kind and its classes"
+    if any(abs(points) > MAX_POINTS for points in model.base_points):
+        yield f"base points go past {MAX_POINTS:,}"
+    if model.default.conditions or model.default.points:
+        yield "the default rule has conditions or points"
+    yield from _rule_faults("the default rule", model.default, model)
+    columns = {column.name: column for column in model.columns}
+    categories = {column.name: frozenset(column.categories) for column in model.columns}
+    for number, rule in enumerate(model.rules, 1):
+        yield from _rule_faults(f"rule {number}", rule, model)
+        for condition in rule.conditions:
+            if fault := _condition_fault(condition, columns, categories):
+                yield f"rule {number} {fault}"
+
+
+def _repeats(what: str, items: Iterable[Hashable]) -> Iterator[str]:
+    return (f"the {what} {item!r} is listed twice" for item, n in Counter(items).items() if n > 1)
+
+
+def _amount_faults(what: str, amounts: Sequence[float], model: RuleModel) -> Iterator[str]:
+    if len(amounts) not in (0, len(model.classes)):
+        yield f"{what} are not one for each class"
+    if not all(0 <= amount <= MAX_AMOUNT for amount in amounts):
+        yield f"{what} are negative or too large"
+
+
+def _rule_faults(name: str, rule: Rule, model: RuleModel) -> Iterator[str]:
+    if not 0 <= rule.head < len(model.classes):
+        yield f"{name} predicts class number {rule.head}, which the model does not have"
+    yield from _amount_faults(f"the counts of {name}", rule.counts, model)
+    if abs(rule.points) > MAX_POINTS * (model.kind == "scorecard"):
+        yield f"{name} cannot have {rule.points} points in a {model.kind}"
+
+
+def _condition_fault(
+    condition: Condition, columns: Mapping[str, Column], categories: Mapping[str, frozenset[str]]
+) -> str:
+    name, op, value = condition
+    if name not in columns:
+        return f"tests {name!r}, which is not among the model's columns"
+    kind = columns[name].kind
+    if op not in OPS_OF_KIND[kind] or not _fits(condition, kind):
+        return f"cannot test the {kind} column {name!r} with {op} {value!r}"
+    if unknown := set(condition.categories) - categories[name]:
+        return f"names {min(unknown)!r}, which is not a category of {name!r}"
+    return ""
+
+
+def _fits(condition: Condition, kind: Kind) -> bool:
+    value: object = condition.value
+    if condition.op in MISSING_OPS:
+        return value is None
+    if condition.op in SET_OPS:
+        return isinstance(value, tuple) and len(value) > 0
+    if kind == "numeric":
+        return isinstance(value, Real) and not isinstance(value, bool) and value == value
+    if kind == "boolean":
+        return isinstance(value, bool | np.bool_)
+    return isinstance(value, date if kind in ("date", "datetime") else str)

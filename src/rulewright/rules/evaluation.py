@@ -1,0 +1,144 @@
+"""How a model, and each of its rules, does on labelled rows."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulewright.errors import RulewrightError, notify, suggest
+from rulewright.rules.confusion import Confusion, confusion_of, cross_count, share
+from rulewright.rules.deciding import coverage_blocks, deciding_rules, predict_codes, rule_numbers
+from rulewright.rules.inputs import model_table
+from rulewright.rules.labels import LabelIndex, plain_labels
+from rulewright.rules.model import RuleModel, rule_place
+from rulewright.rules.printing import rule_texts
+from rulewright.rules.rule import Label
+from rulewright.tables.labels import as_labels, as_weights
+from rulewright.tables.table import Table
+
+
+class RuleFigures(NamedTuple):
+    """A rule's weighted rows. `counts` is what `Rule.counts` would hold if taken from these."""
+
+    number: int  # From 1; 0 is the default rule.
+    text: str
+    head: int
+    counts: tuple[float, ...]
+    fires: float  # The rows that meet its conditions, whichever rule decides them.
+    decides: float
+    shadowed_by: tuple[int, ...]  # If it fires and never decides: the rules that do, by number.
+
+    @property
+    def coverage(self) -> float:
+        return sum(self.counts)
+
+    @property
+    def right(self) -> float:
+        return self.counts[self.head]
+
+    @property
+    def precision(self) -> float | None:
+        return share(self.right, self.coverage)
+
+    @property
+    def never_fires(self) -> bool:
+        return self.number > 0 and not self.fires
+
+
+class Evaluation(NamedTuple):
+    confusion: Confusion  # Its classes are the model's, and then any that only the data has.
+    rules: tuple[RuleFigures, ...]  # In the model's order, with the default rule last.
+
+
+def evaluate(model: RuleModel, X: Any, y: Any, sample_weight: Any = None) -> Evaluation:
+    table = model_table(model, X)
+    classes, true = _true_classes(model, y)
+    if len(true) != table.n_rows:
+        raise RulewrightError(
+            f"X has {table.n_rows:,} rows, but y has {len(true):,} labels. Give one for each row."
+        )
+    weights = as_weights(sample_weight, table.n_rows)
+    weights = np.ones(table.n_rows) if weights is None else weights
+    return Evaluation(
+        confusion_of(classes, true, predict_codes(model, table), weights),
+        _rule_figures(model, table, true, weights, len(classes)),
+    )
+
+
+def remarks(model: RuleModel, evaluation: Evaluation) -> list[str]:
+    """A sentence for each rule that never fires or is shadowed."""
+    found = []
+    for at, figures in enumerate(evaluation.rules[:-1]):
+        place, others = rule_place(model, at).capitalize(), figures.shadowed_by
+        if figures.never_fires:
+            found.append(f"{place} never fires: no row meets its conditions.")
+        elif others:
+            listed = ", ".join(map(str, others[:10])) + (", …" if others[10:] else "")
+            found.append(
+                f"{place} is shadowed: every row that it fires on is decided by "
+                f"rule{'s' * (len(others) > 1)} {listed}."
+            )
+    return found
+
+
+def _rule_figures(
+    model: RuleModel,
+    table: Table,
+    true: NDArray[np.intp],
+    weights: NDArray[np.float64],
+    n_classes: int,
+) -> tuple[RuleFigures, ...]:
+    deciders = deciding_rules(model, table)
+    decided = cross_count(deciders, true, (model.n_rules + 1, n_classes), weights)
+    covered = np.zeros_like(decided)
+    # Every rule of a scorecard adds its points, so none can shadow another.
+    idle = [] if model.kind == "scorecard" else np.flatnonzero(~decided[:-1].any(axis=1)).tolist()
+    shadows: dict[int, set[int]] = {at: set() for at in idle}
+    for rows, fired in coverage_blocks(model, table):
+        for at, hits in enumerate([*fired, ~fired.any(axis=0)]):
+            covered[at] += np.bincount(true[rows][hits], weights[rows][hits], n_classes)
+        for at, others in shadows.items():
+            others.update(np.unique(deciders[rows][fired[at] & (weights[rows] > 0)]).tolist())
+    counts = decided if model.kind == "list" else covered
+    rules = zip(rule_numbers(model), rule_texts(model), (*model.rules, model.default), strict=True)
+    return tuple(
+        RuleFigures(
+            int(number),
+            text,
+            rule.head,
+            tuple(counts[at].tolist()),
+            float(covered[at].sum()),
+            float(decided[at].sum()),
+            tuple(other + 1 for other in sorted(shadows.get(at, ()))),
+        )
+        for at, (number, text, rule) in enumerate(rules)
+    )
+
+
+def _true_classes(model: RuleModel, y: Any) -> tuple[list[Label], NDArray[np.intp]]:
+    """The model's classes and then the data's others, and each row's index among them."""
+    labels, index = as_labels(y), LabelIndex(model.classes)
+    classes = list(plain_labels(model.classes))
+    places = []
+    for label in plain_labels(labels.classes):
+        at = index.find(label)
+        places.append(len(classes) if at is None else at)
+        if at is None:
+            classes.append(label)
+    known, strangers = classes[: len(model.classes)], classes[len(model.classes) :]
+    if strangers:
+        absent = [str(label) for at, label in enumerate(known) if at not in places]
+        hints = ((label, suggest(label, map(str, strangers))) for label in absent[:10])
+        message = (
+            f"The target {labels.name!r} holds {_some(strangers)}, but the model's classes are "
+            f"{_some(known)}."
+            + "".join(f" No row is {label!r}.{nearest}" for label, nearest in hints if nearest)
+        )
+        if len(strangers) == len(places):
+            raise RulewrightError(f"{message} Check the target column and its spelling.")
+        notify(f"{message} Rows of other classes count as mistakes.")
+    return classes, np.array(places, np.intp).take(labels.codes)
+
+
+def _some(labels: list[Label]) -> str:
+    return ", ".join(map(repr, labels[:8])) + (", …" if labels[8:] else "")

@@ -1,0 +1,80 @@
+"""Short digests of data, by which a model or a ledger knows the same rows again."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulewright.rules.labels import LabelIndex, plain_labels
+from rulewright.rules.model import RuleModel, used_columns
+from rulewright.tables.conforming import conform
+from rulewright.tables.labels import as_labels
+from rulewright.tables.table import Labels, Table
+
+# A few columns tell two samples apart, and cost a fit next to nothing.
+_STAMPED_COLUMNS = 4
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+def fingerprint(table: Table, labels: Labels) -> str:
+    """A digest of every name, cell and label, in their order."""
+    digest = hashlib.sha256(repr((table.columns, plain_labels(labels.classes))).encode())
+    for values in table.values:
+        digest.update(_bits(values).data)
+    digest.update(_bits(labels.codes).data)
+    return digest.hexdigest()[:32]
+
+
+def stamped(model: RuleModel, table: Table, labels: Labels) -> RuleModel:
+    """The model, remembering in its origin that it was learned from these rows."""
+    names = [column.name for column in used_columns(model)[:_STAMPED_COLUMNS]]
+    places = {column.name: at for at, column in enumerate(table.columns)}
+    digest = _rows_digest(labels.codes, (table.values[places[name]] for name in names))
+    stamp = {"columns": names, "digest": digest}
+    return replace(model, origin={**model.origin, "fingerprint": stamp})
+
+
+def is_training_data(model: RuleModel, X: Any, y: Any) -> bool | None:
+    """Whether these are the training rows, all of them and no others, in any order.
+
+    None means that the model does not say, as one read from rule text does not.
+    """
+    stamp = model.origin.get("fingerprint")
+    names = stamp.get("columns") if isinstance(stamp, dict) else None
+    if not isinstance(stamp, dict) or not isinstance(names, list):
+        return None
+    columns = [column for column in used_columns(model) if column.name in names]
+    if len(columns) != len(names):
+        return None
+    labels, index = as_labels(y), LabelIndex(model.classes)
+    found = [index.find(label) for label in plain_labels(labels.classes)]
+    if None in found:
+        return False
+    codes = np.array(found).take(labels.codes)
+    return _rows_digest(codes, conform(X, columns, model.columns).values) == stamp.get("digest")
+
+
+def _rows_digest(codes: NDArray[Any], columns: Iterable[NDArray[Any]]) -> str:
+    """The sum of a hash of each row, which no order of the rows changes."""
+    rows = _mixed(_bits(codes) + _ODD)
+    for values in columns:
+        rows += _bits(values)
+        rows = _mixed(rows)
+    return f"{len(codes)}-{int(_mixed(rows).sum()):016x}"
+
+
+def _mixed(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    bits ^= bits >> np.uint64(32)
+    bits *= _ODD
+    return bits
+
+
+def _bits(values: NDArray[Any]) -> NDArray[np.uint64]:
+    """Equal values as equal bits, whatever their width, and with one zero and one NaN."""
+    floats = np.add(values, 0.0, dtype=np.float64)
+    if values.dtype.kind == "f":
+        floats[np.isnan(floats)] = np.nan
+    return floats.view(np.uint64)

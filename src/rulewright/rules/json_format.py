@@ -1,0 +1,196 @@
+"""Models as versioned JSON. Reading one builds plain values, and runs nothing."""
+
+import math
+from collections.abc import Mapping
+from datetime import date, datetime
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+
+from rulewright.errors import RulewrightError
+from rulewright.rules.checking import faults
+from rulewright.rules.labels import plain_labels
+from rulewright.rules.model import ModelKind, RuleModel
+from rulewright.rules.rule import Condition, Label, Op, Rule, Value
+from rulewright.rules.spelling import label_text, read_word
+from rulewright.tables.table import Column, Kind
+
+FORMAT = "rulewright-model"
+VERSION = 1
+
+_LabelType = Literal["str", "int", "float", "bool", "date", "datetime"]
+_Scalar = bool | int | float | str
+
+
+class _Strict(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
+    """A misspelt field is refused, because skipping it would change the predictions."""
+
+
+class _Condition(_Strict):
+    column: str
+    op: Op
+    value: bool | float | str | tuple[str, ...] | None = None
+
+
+class _Rule(_Strict):
+    conditions: list[_Condition]
+    head: int
+    counts: tuple[float, ...] = ()
+    points: int = 0
+
+
+class _Column(_Strict):
+    name: str
+    kind: Kind
+    categories: tuple[str, ...] = ()
+
+
+class _Stamp(msgspec.Struct):
+    format: Any = None
+    version: Any = None
+
+
+class _Document(_Strict, kw_only=True):
+    format: str
+    version: int
+    kind: ModelKind
+    target: str
+    label_type: _LabelType
+    classes: list[_Scalar]
+    class_counts: tuple[float, ...] = ()
+    class_weights: tuple[float, ...] = ()
+    base_points: tuple[int, ...] = ()
+    rules: list[_Rule]
+    default: _Rule
+    columns: list[_Column]
+    from_text: bool = False
+    origin: dict[str, Any] = {}
+
+
+def to_json(model: RuleModel) -> str:
+    labels = plain_labels(model.classes)
+    document = _Document(
+        format=FORMAT,
+        version=VERSION,
+        kind=model.kind,
+        target=model.target,
+        label_type=_label_type(labels),
+        classes=[_scalar(label) for label in labels],
+        class_counts=tuple(map(float, model.class_counts)),
+        class_weights=tuple(map(float, model.class_weights)),
+        base_points=tuple(map(int, model.base_points)),
+        rules=[_stored_rule(rule) for rule in model.rules],
+        default=_stored_rule(model.default),
+        columns=[_Column(*column) for column in model.columns],
+        from_text=model.from_text,
+        origin=_plain(model.origin),
+    )
+    try:
+        return msgspec.json.format(msgspec.json.encode(document, enc_hook=str)).decode() + "\n"
+    except UnicodeEncodeError as error:
+        raise RulewrightError(
+            f"The text {error.object!r} is not valid Unicode, so the model cannot be saved. "
+            "Read the data in its own encoding, and fit again."
+        ) from None
+
+
+def from_json(text: str) -> RuleModel:
+    try:
+        _check_stamp(msgspec.json.decode(text, type=_Stamp))
+        document = msgspec.json.decode(text, type=_Document)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise _damaged(str(error)) from None
+    kinds = {column.name: column.kind for column in document.columns}
+    model = RuleModel(
+        document.kind,
+        tuple(_rule(rule, kinds) for rule in document.rules),
+        _rule(document.default, kinds),
+        tuple(_label(label, document.label_type) for label in document.classes),
+        tuple(Column(column.name, column.kind, column.categories) for column in document.columns),
+        document.target,
+        class_counts=document.class_counts,
+        class_weights=document.class_weights,
+        base_points=document.base_points,
+        origin=document.origin,
+        from_text=document.from_text,
+    )
+    if fault := next(faults(model), None):
+        raise _damaged(fault)
+    return model
+
+
+def _damaged(fault: str) -> RulewrightError:
+    return RulewrightError(f"The model is damaged: {fault}. Restore the file, or fit again.")
+
+
+def _check_stamp(stamp: _Stamp) -> None:
+    if stamp.format != FORMAT:
+        raise RulewrightError(
+            "This JSON is not a rulewright model. Give a file written by fit --out or by save."
+        )
+    if type(stamp.version) is not int or stamp.version < 1:
+        raise _damaged("it has no version number")
+    if stamp.version > VERSION:
+        raise RulewrightError(
+            f"The model is in format version {stamp.version}, which is newer than this rulewright "
+            f"reads (version {VERSION}). Upgrade rulewright."
+        )
+
+
+def _label_type(labels: tuple[Label, ...]) -> _LabelType:
+    first = labels[0]
+    if isinstance(first, date):
+        return "datetime" if isinstance(first, datetime) else "date"
+    if isinstance(first, int):
+        return "bool" if isinstance(first, bool) else "int"
+    return "float" if isinstance(first, float) else "str"
+
+
+def _scalar(value: Label) -> _Scalar:
+    """JSON has no dates and no infinities, so they are spelled as in rule text."""
+    if isinstance(value, date) or (isinstance(value, float) and not math.isfinite(value)):
+        return label_text(value)
+    return value
+
+
+def _label(stored: _Scalar, label_type: _LabelType) -> Label:
+    label = read_word(str(stored)) if label_type != "str" else stored
+    if label_type == "float" and type(label) is int:  # Other tools write 1.0 as 1.
+        label = float(str(label))
+    if type(label).__name__ != label_type:
+        raise _damaged(f"the class {stored!r} is not of the type {label_type}")
+    return label
+
+
+def _stored_rule(rule: Rule) -> _Rule:
+    conditions = [_Condition(name, op, _plain(value)) for name, op, value in rule.conditions]
+    return _Rule(conditions, int(rule.head), tuple(map(float, rule.counts)), int(rule.points))
+
+
+def _rule(stored: _Rule, kinds: Mapping[str, Kind]) -> Rule:
+    conditions = tuple(
+        Condition(test.column, test.op, _value(test.value, kinds.get(test.column)))
+        for test in stored.conditions
+    )
+    return Rule(conditions, stored.head, stored.counts, stored.points)
+
+
+def _value(stored: Value, kind: Kind | None) -> Value:
+    if not isinstance(stored, str) or kind not in ("numeric", "date", "datetime"):
+        return stored
+    value = read_word(stored)
+    return float(stored) if type(value) is int else value
+
+
+def _plain(value: Any) -> Any:
+    """Anything as what JSON can hold: a learner's settings may be arrays, infinities, functions."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, _Scalar | date):
+        return _scalar(value)
+    return None if value is None else str(value)

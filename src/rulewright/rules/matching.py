@@ -1,0 +1,147 @@
+"""Which of some rules fire on a block of rows, in few NumPy calls.
+
+Conditions become tests that the rules share. All tests of one column with one operator are made
+in one call, while the column's block is in the cache, and are then joined as bits, 64 rows a step.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulewright.rules.rule import MISSING_OPS, SET_OPS, Condition, Rule, as_number
+from rulewright.tables.table import CODED_KINDS, MISSING, UNSEEN, Column
+
+Values = Mapping[str, NDArray[Any]]
+Rows = slice | NDArray[np.intp]
+
+_BLOCK_ROWS = 16_384
+_BLOCK_BYTES = 8 << 20
+
+
+class _Test(NamedTuple):
+    column: str
+    op: str
+    operand: Any  # A number, or for a set test the codes of its categories.
+
+
+def _is_nan(values: NDArray[Any], _: object, out: NDArray[np.bool_]) -> None:
+    np.isnan(values, out=out[0])
+
+
+def _look_up(codes: NDArray[Any], passing: NDArray[np.bool_], out: NDArray[np.bool_]) -> None:
+    passing.take(codes, axis=1, out=out, mode="wrap")
+
+
+_FUNCTIONS: dict[str, Any] = {
+    "<=": np.less_equal,
+    ">": np.greater,
+    "<": np.less,
+    ">=": np.greater_equal,
+    "=": np.equal,
+    "!=": np.not_equal,
+    "is missing": _is_nan,
+    "in": _look_up,
+    "not in": _look_up,
+}
+
+
+class Matcher:
+    """At least one rule, prepared for testing on rows."""
+
+    def __init__(self, rules: Sequence[Rule], columns: Mapping[str, Column]) -> None:
+        bodies = [
+            [test for part in rule.conditions for test in _tests(part, columns[part.column])]
+            for rule in rules
+        ]
+        groups: dict[str, dict[str, list[Any]]] = {}
+        for column, op, operand in dict.fromkeys(test for body in bodies for test in body):
+            groups.setdefault(column, {}).setdefault(op, []).append(operand)
+
+        # Place 0 is a test that every row passes. It pads the shorter rules.
+        places: dict[_Test, int] = {}
+        self._steps = []
+        for name, by_op in groups.items():
+            calls = []
+            for op, operands in by_op.items():
+                start = len(places) + 1
+                places.update({_Test(name, op, x): at for at, x in enumerate(operands, start)})
+                span = slice(start, start + len(operands))
+                calls.append((_FUNCTIONS[op], _operands(columns[name], op, operands), span))
+            self._steps.append((name, _dtype(columns[name]), calls))
+        self._n_tests = len(places) + 1
+        self._bodies = np.zeros((len(rules), max(1, *map(len, bodies))), np.intp)
+        for padded, body in zip(self._bodies, bodies, strict=True):
+            padded[: len(body)] = [places[test] for test in body]
+
+    def blocks(self, n_rows: int) -> Iterator[slice]:
+        """Split rows so that the work on a block stays in the cache."""
+        bytes_a_row = self._n_tests + self._bodies.size // 8
+        step = max(64, min(_BLOCK_ROWS, _BLOCK_BYTES // bytes_a_row))
+        return (slice(at, min(at + step, n_rows)) for at in range(0, n_rows, step))
+
+    def fired(self, values: Values, rows: Rows) -> NDArray[np.bool_]:
+        """Whether each rule fires on each row."""
+        return _unpacked(self._fired_bits(values, rows), rows).view(np.bool_)
+
+    def first_fired(self, values: Values, rows: Rows) -> NDArray[np.uint8]:
+        """For each row, how many of the rules, which are under 256, fail before one fires."""
+        undecided = ~self._fired_bits(values, rows)
+        np.bitwise_and.accumulate(undecided, out=undecided)
+        first: NDArray[np.uint8] = _unpacked(undecided, rows).sum(axis=0, dtype=np.uint8)
+        return first
+
+    def _fired_bits(self, values: Values, rows: Rows) -> NDArray[np.uint64]:
+        n_rows = _count(rows)
+        whole_words = np.empty((self._n_tests, n_rows + -n_rows % 64), np.bool_)
+        passed = whole_words[:, :n_rows]
+        passed[0] = True
+        for name, dtype, calls in self._steps:
+            block = np.ascontiguousarray(values[name][rows], dtype)
+            for function, operands, span in calls:
+                function(block, operands, out=passed[span])
+        bits = np.packbits(whole_words, axis=1, bitorder="little").view(np.uint64)
+        fired: NDArray[np.uint64] = np.bitwise_and.reduce(bits[self._bodies], axis=1)
+        return fired
+
+
+def _count(rows: Rows) -> int:
+    return int(rows.stop - rows.start) if isinstance(rows, slice) else len(rows)
+
+
+def _unpacked(bits: NDArray[np.uint64], rows: Rows) -> NDArray[np.uint8]:
+    return np.unpackbits(bits.view(np.uint8), axis=1, count=_count(rows), bitorder="little")
+
+
+def _dtype(column: Column) -> type:
+    return np.int32 if column.kind in CODED_KINDS else np.float64
+
+
+def _tests(condition: Condition, column: Column) -> list[_Test]:
+    """The tests that must all pass for a condition to hold."""
+    name, op, value = condition
+    coded = column.kind in CODED_KINDS
+    present = _Test(name, "!=", MISSING) if coded else _Test(name, ">=", -np.inf)
+    if op in MISSING_OPS:
+        absent = _Test(name, "=", MISSING) if coded else _Test(name, op, 0)
+        return [absent if op == "is missing" else present]
+    codes = tuple(map(column.categories.index, condition.categories))
+    if op in SET_OPS:
+        return [_Test(name, op, codes)]
+    test = _Test(name, op, codes[0] if codes else as_number(value))
+    if op == "!=":
+        return [test, present]
+    # The codes for missing and unseen lie below those of all categories.
+    return [test, _Test(name, ">=", 0)] if coded and op in ("<", "<=") else [test]
+
+
+def _operands(column: Column, op: str, operands: Sequence[Any]) -> NDArray[Any]:
+    if op not in SET_OPS:
+        return np.array(operands, _dtype(column))[:, None]
+    # Two more places, at the end, are reached by the negative codes.
+    passing = np.full((len(operands), len(column.categories) - UNSEEN), op == "not in")
+    for row, codes in zip(passing, operands, strict=True):
+        row[list(codes)] = op == "in"
+    passing[:, MISSING] = False
+    return passing

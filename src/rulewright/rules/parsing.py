@@ -1,0 +1,176 @@
+"""From rule text, printed or written by hand, to a model."""
+
+from collections.abc import Sequence
+
+from rulewright.errors import RulewrightError, suggest
+from rulewright.rules.grammar import Draft, DraftRule, read_draft
+from rulewright.rules.inferring import Schema
+from rulewright.rules.labels import LabelIndex, plain_labels
+from rulewright.rules.model import ModelKind, RuleModel
+from rulewright.rules.rule import Label, Rule
+from rulewright.rules.tokens import Token, mistake
+from rulewright.tables.table import Column
+
+MAX_TEXT = 16_000_000
+MAX_CLASSES = 10_000
+
+
+def parse_rules(text: str) -> RuleModel:
+    """Read a model from rule text: a printout, edited or not, or rules written from nothing."""
+    return parse_against(text)
+
+
+def parse_against(
+    text: str, columns: Sequence[Column] | None = None, classes: Sequence[Label] | None = None
+) -> RuleModel:
+    """Read rule text. Given a table's columns or classes, the rules must be about those."""
+    if not isinstance(text, str):
+        raise RulewrightError(
+            f"Rule text must be a str, not a {type(text).__name__}. To read a file, use load."
+        )
+    if len(text) > MAX_TEXT:
+        raise RulewrightError(
+            f"The rule text is longer than the limit of {MAX_TEXT:,} characters. "
+            "Keep so large a model as JSON."
+        )
+    draft = read_draft(text)
+    kind = _kind(draft)
+    schema = Schema(draft, columns)
+    labels = _Classes(draft, classes)
+
+    def rule(written: DraftRule) -> Rule:
+        conditions = tuple(map(schema.condition, written.conditions))
+        counts = () if written.counts is None else labels.spread(written.counts, 0.0)
+        return Rule(conditions, labels.find(written.head), counts, written.points or 0)
+
+    rules = tuple(map(rule, draft.rules))
+    base = tuple(map(int, labels.spread(draft.base, 0))) if kind == "scorecard" else ()
+    weights = labels.spread(draft.weights, 1.0) if draft.weights else ()
+    if weights and not any(weights):
+        raise mistake(draft.weights[0][0].line, "all weights are 0. Give a class more.")
+    return RuleModel(
+        kind,
+        rules,
+        rule(draft.default) if draft.default else Rule((), base.index(max(base))),
+        labels.classes,
+        schema.columns,
+        draft.target,
+        class_counts=labels.spread(draft.class_counts, 0.0) if draft.class_counts else (),
+        class_weights=weights,
+        base_points=base,
+        from_text=columns is None,
+        lines=tuple(written.line for written in draft.rules),
+    )
+
+
+def _kind(draft: Draft) -> ModelKind:
+    """Settle the kind of model, and refuse what does not belong in it."""
+    if not (draft.rules or draft.default or draft.base):
+        raise RulewrightError(
+            "There are no rules. Write lines such as 'IF age > 30 THEN good', and last 'ELSE bad'."
+        )
+    scored = draft.base or any(rule.points is not None for rule in draft.rules[:1])
+    kind = draft.kind or ("scorecard" if scored else "list")
+    if draft.chained and kind != "list":
+        raise mistake(draft.chained.line, f"the rules of a {kind} have no order. Write IF alone.")
+    if kind == "scorecard":
+        _check_scorecard(draft)
+    else:
+        _check_no_points(draft, kind)
+    return kind
+
+
+def _check_scorecard(draft: Draft) -> None:
+    for rule in draft.rules:
+        if rule.points is None:
+            raise mistake(rule.head.line, "a scorecard's rule needs points, as in: THEN good +25")
+    if draft.default:
+        raise mistake(
+            draft.default.head.line,
+            "a scorecard has no ELSE. Give the classes starting points, as in: BASE bad +10",
+        )
+
+
+def _check_no_points(draft: Draft, kind: str) -> None:
+    if draft.default is None:
+        raise mistake(
+            draft.last_line,
+            "the rules end without an ELSE. Add a last line for the other rows, as in: ELSE bad",
+        )
+    scored = [label for label, _ in draft.base]
+    scored += [rule.head for rule in (*draft.rules, draft.default) if rule.points is not None]
+    if scored:
+        raise mistake(scored[0].line, f"a {kind} has no points. Remove them, or start SCORECARD.")
+
+
+class _Classes:
+    """The classes of a draft: those known, those on its TARGET line, or those that it names."""
+
+    def __init__(self, draft: Draft, known: Sequence[Label] | None) -> None:
+        self._cure = "" if known is not None else " To add a class, list it on the TARGET line."
+        self.classes = _written_classes(draft) if known is None else plain_labels(known)
+        self._index = LabelIndex(self.classes)
+
+    def find(self, token: Token) -> int:
+        # As written comes first, so that 1.50 is the text "1.50" rather than "1.5".
+        at = self._index.find(token.text)
+        if at is None:
+            at = self._index.find(token.value)
+        if at is None:
+            names = [str(label) for label in self.classes]
+            nearest = suggest(token.text, names) or f" They are {', '.join(names[:10])}."
+            message = f"{token.shown} is not one of the classes.{nearest}{self._cure}"
+            raise mistake(token.line, message)
+        return at
+
+    def spread(self, pairs: Sequence[tuple[Token, float]], absent: float) -> tuple[float, ...]:
+        """One amount for each class."""
+        amounts: dict[int, float] = {}
+        for token, amount in pairs:
+            at = self.find(token)
+            if at in amounts:
+                raise mistake(token.line, f"the class {token.shown} is listed twice. Keep one.")
+            amounts[at] = amount
+        return tuple(amounts.get(at, absent) for at in range(len(self.classes)))
+
+
+def _written_classes(draft: Draft) -> tuple[Label, ...]:
+    tokens = draft.classes or _named_classes(draft)
+    classes: dict[Label, None] = {}
+    for label, token in zip(_of_one_type(tokens), tokens, strict=True):
+        if draft.classes and label in classes:
+            raise mistake(token.line, f"the class {token.shown} is listed twice. Keep one.")
+        classes[label] = None
+        if len(classes) > MAX_CLASSES:
+            raise mistake(token.line, f"a model can have at most {MAX_CLASSES:,} classes.")
+    if draft.classes:
+        return tuple(classes)
+    _refuse_case_slips(tokens)
+    return tuple(sorted(classes))
+
+
+def _named_classes(draft: Draft) -> list[Token]:
+    tokens = [label for label, _ in (*draft.base, *draft.weights)]
+    for rule in [*draft.rules, *filter(None, [draft.default])]:
+        tokens += [rule.head, *(label for label, _ in rule.counts or ())]
+    return tokens
+
+
+def _of_one_type(tokens: Sequence[Token]) -> list[Label]:
+    values = [token.value for token in tokens]
+    types = set(map(type, values))
+    if types == {int, float}:
+        return [float(token.text) for token in tokens]
+    return values if len(types) == 1 else [token.text for token in tokens]
+
+
+def _refuse_case_slips(tokens: Sequence[Token]) -> None:
+    first: dict[str, Token] = {}
+    for token in tokens:
+        other = first.setdefault(token.text.casefold(), token)
+        if other.value != token.value and other.text != token.text:
+            raise mistake(
+                token.line,
+                f"{token.shown} differs only in case from {other.shown} on line {other.line}. "
+                "Spell them alike, or list both classes: TARGET name [a, A]",
+            )

@@ -1,0 +1,85 @@
+"""Saving a model, and loading one from JSON or from rule text."""
+
+import codecs
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from rulewright.errors import RulewrightError, suggest
+from rulewright.files import PathLike, write_text
+from rulewright.rules.checking import faults
+from rulewright.rules.json_format import from_json, to_json
+from rulewright.rules.model import RuleModel
+from rulewright.rules.parsing import MAX_TEXT, parse_against
+from rulewright.rules.rule import Label
+from rulewright.tables.table import Column
+
+MAX_FILE_BYTES = 256_000_000
+_TEXT_SUFFIXES = (".rules", ".txt")
+
+
+def save(model: RuleModel, path: PathLike) -> None:
+    if fault := next(faults(model), None):
+        raise RulewrightError(f"The model was not saved, because {fault}. Correct that first.")
+    as_text = Path(path).suffix.lower() in _TEXT_SUFFIXES
+    text = f"{model}\n" if as_text else to_json(model)
+    if len(text) > MAX_TEXT if as_text else len(text.encode()) > MAX_FILE_BYTES:
+        cure = "Save it as .json" if as_text else "Fit it without its identifier-like columns"
+        raise RulewrightError(f"The model is too large to be loaded again from {path}. {cure}.")
+    write_text(path, text)
+
+
+def load(path: PathLike) -> RuleModel:
+    """Read a model from a JSON file or from a file of rule text. Loading runs no code."""
+    return load_against(path)
+
+
+def load_against(
+    path: PathLike, columns: Sequence[Column] | None = None, classes: Sequence[Label] | None = None
+) -> RuleModel:
+    """Read a model. Given a table's columns or classes, its rules must be about those."""
+    content = _read(Path(path))
+    where = str(path)
+    try:
+        text = _decoded(content)
+        if not (text.lstrip().startswith("{") or Path(path).suffix.lower() == ".json"):
+            return parse_against(text, columns, classes)
+        model = from_json(text)
+        if columns is None and classes is None:
+            return model
+        where = f"{path}, as show prints it"
+        return replace(parse_against(str(model), columns, classes), origin=model.origin)
+    except RulewrightError as error:
+        raise RulewrightError(f"{where}: {error}") from None
+
+
+def _read(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            # A pipe has no size, so the read is bounded too.
+            too_large = path.stat().st_size > MAX_FILE_BYTES
+            content = b"" if too_large else file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        nearest = suggest(path.name, (other.name for other in path.parent.glob("*.*")))
+        absent = isinstance(error, FileNotFoundError)
+        raise RulewrightError(
+            f"Cannot read the model {path}: {error.strerror}.{nearest if absent else ''} "
+            "Give the path of a .json or .rules file."
+        ) from None
+    if too_large or len(content) > MAX_FILE_BYTES:
+        raise RulewrightError(
+            f"{path} is larger than the limit of {MAX_FILE_BYTES // 10**6} MB for a model. "
+            "Check that it is the model and not the data."
+        )
+    return content
+
+
+def _decoded(content: bytes) -> str:
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return content.decode("utf-16" if wide else "utf-8").removeprefix("\ufeff")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise RulewrightError(
+            f"Line {line} is not UTF-8 text. Give a .json or .rules file, saved as UTF-8."
+        ) from None
