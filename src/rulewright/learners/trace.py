@@ -1,0 +1,67 @@
+"""How one rule is grown, step by step, with the candidates that lost."""
+
+from typing import Any, NamedTuple
+
+from rulewright.heuristics import get
+from rulewright.learners.checks import flag, whole_number
+from rulewright.learners.costs import find_class
+from rulewright.learners.finding import Finder
+from rulewright.learners.finishing import class_labels, conditions
+from rulewright.learners.preparing import prepare
+from rulewright.rules.printing import condition_text
+from rulewright.search.cover import EMPTY_BODY
+from rulewright.search.linking import link
+from rulewright.search.rows import Ints
+from rulewright.tables.frames import as_labels, as_table, as_weights
+
+
+class Step(NamedTuple):
+    """A test, and the positives and negatives that the rule covers once it is added."""
+
+    text: str
+    p: float
+    n: float
+    rivals: tuple["Step", ...] = ()  # The tests that lost to it, best first.
+
+
+def refinement_path(
+    X: Any,
+    y: Any,
+    *,
+    positive: Any = None,
+    heuristic: Any = "m-estimate",
+    inverted: bool = False,
+    n_rivals: int = 20,
+    sample_weight: Any = None,
+    **settings: Any,
+) -> list[Step]:
+    """Grow one rule for the class `positive` (by default the rarest) until no test makes it purer.
+
+    The first step is the empty rule, "true", which covers P and N. `settings` are those that all
+    learners share, such as `max_conditions`. Under costs, p and n are weighted by them.
+    """
+    table = as_table(X)
+    task = prepare(table, as_labels(y), as_weights(sample_weight, table.n_rows), **settings)
+    if positive is None:
+        head = task.rarest_first()[0]
+    else:
+        head = find_class(positive, class_labels(task), "setting `positive`")
+    width = 1 + whole_number("n_rivals", n_rivals, 0)
+    finder = Finder(task, link(get(heuristic), flag("inverted", inverted)))
+    examples = task.examples(head, task.rows)
+
+    def step(parent: Ints, body: Ints) -> Step:
+        old = parent.tolist()
+        (test,) = conditions(task, body[[line not in old for line in body.tolist()]], {})
+        rule = task.rule(body, examples)
+        return Step(condition_text(test), rule.p, rule.n)
+
+    path, body = [Step("true", examples.P, examples.N)], EMPTY_BODY
+    while best := finder.refine(body, examples, 1):
+        chosen = step(body, best[0])
+        # Near thresholds of one column can settle on the same cut, so the tests are made distinct.
+        others = dict.fromkeys(step(body, other) for other in finder.refine(body, examples, width))
+        rivals = [other for other in others if other != chosen][: width - 1]
+        path.append(chosen._replace(rivals=tuple(rivals)))
+        body = best[0]
+    return path
