@@ -14,6 +14,7 @@ class Stakes(NamedTuple):
     class_weights: Floats  # The mean cost of missing each class.
     row_weights: list[Floats]  # For each head: what a rule wins on a positive, loses on a negative.
     rows_per_unit: list[tuple[float, float]]  # For each head: the least rows in a unit of p, of n.
+    weight_table: Floats  # `row_weights` as one array, with a single line if all heads share it.
 
     def cheapest(self, counts: Floats) -> int:
         """The class to predict for rows with these counts."""
@@ -26,6 +27,7 @@ def equal_stakes(n_classes: int) -> Stakes:
         np.ones(n_classes),
         [UNIT_WEIGHTS] * n_classes,
         [(1.0, 1.0)] * n_classes,
+        UNIT_WEIGHTS[None],
     )
 
 
@@ -41,9 +43,8 @@ def weigh_stakes(costs: Floats, counts: Floats, classes: Ints, weights: Floats) 
     worths = costs + np.diag(misses)
     # Unless a cost depends on the prediction, all heads share one array.
     alike = np.allclose(worths, misses[:, None], rtol=1e-12, atol=0)
-    row_weights = [
-        worth[classes] * weights if len(weights) else worth[classes]
-        for worth in ([misses] if alike else worths.T)
-    ]
+    table = (misses[None] if alike else worths.T).take(classes, axis=1)
+    if len(weights):
+        table *= weights
     per_unit = [(1 / misses[k], 1 / (costs[:, k].max() or np.inf)) for k in range(size)]
-    return Stakes(costs, misses, row_weights * size if alike else row_weights, per_unit)
+    return Stakes(costs, misses, [table[0]] * size if alike else list(table), per_unit, table)

@@ -89,6 +89,11 @@ class Task:
         covers, p, n = cover(self.bins.codes, weights, body, self.rows, positives, negatives)
         return BinnedRule(body, head, covers, p, n)
 
+    def recount(self, rule: BinnedRule, examples: Examples) -> BinnedRule:
+        p = weigh(rule.covers, examples.positives, examples.weights)
+        n = weigh(rule.covers, examples.negatives, examples.weights)
+        return BinnedRule(rule.body, rule.head, rule.covers, p, n, rule.points)
+
     def covers(self, body: Ints) -> Rows:
         return cover(self.bins.codes, UNIT_WEIGHTS, body, self.rows, self.rows, self.rows)[0]
 

@@ -53,6 +53,13 @@ def drop_conditions(
 
     One test always stays.
     """
+    return pruned(codes, weights, body, positives, negatives, scorer)
+
+
+@helper
+def pruned(
+    codes: Codes, weights: Floats, body: Ints, positives: Rows, negatives: Rows, scorer: Scorer
+) -> Ints:
     rows = covered_among(codes, body[:0], positives, negatives)
     p0, n0 = weigh_both(rows, positives, weights), weigh_both(rows, negatives, weights)
     slack = rounding_slack(scorer, p0, n0)
