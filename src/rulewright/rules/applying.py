@@ -19,6 +19,7 @@ from rulewright.rules.deciding import (
     scores,
 )
 from rulewright.rules.inputs import CategoryWatch, model_table
+from rulewright.rules.labels import plain_labels
 from rulewright.rules.model import RuleModel
 from rulewright.rules.printing import rule_texts
 from rulewright.rules.probabilities import score_probabilities
@@ -49,7 +50,7 @@ def explain(model: RuleModel, X: Any, watch: CategoryWatch | None = None) -> pl.
     shares = _probabilities(model, table)
     decided = deciding_rules(model, table)
     columns = {
-        "prediction": pl.Series(model._decider.labels.tolist()).gather(shares.argmax(axis=1)),
+        "prediction": pl.Series(plain_labels(model.classes)).gather(shares.argmax(axis=1)),
         "probability": shares.max(axis=1),
         "rule": rule_numbers(model).take(decided),
         "text": pl.Series(rule_texts(model)).gather(decided),

@@ -11,6 +11,8 @@ from rulewright.rules.model import RuleModel
 from rulewright.rules.rule import MISSING_OPS, ORDER_OPS, SET_OPS, Condition, Rule
 from rulewright.tables.table import Column, Kind
 
+MAX_RULES = 100_000
+MAX_COUNTS = 10_000_000  # Each rule has a count and a probability for each class.
 MAX_POINTS = 1_000_000_000
 MAX_AMOUNT = 1e100  # For counts and weights, whose sums and products must stay finite.
 
@@ -29,6 +31,8 @@ def faults(model: RuleModel) -> Iterator[str]:
     """Say what is wrong with a model, if anything is."""
     if not model.classes:
         yield "it has no classes"
+    if fault := size_fault(model.n_rules, len(model.classes)):
+        yield fault
     yield from _repeats("class", model.classes)
     yield from _repeats("column", (column.name for column in model.columns))
     for column in model.columns:
@@ -51,6 +55,13 @@ def faults(model: RuleModel) -> Iterator[str]:
         for condition in rule.conditions:
             if fault := _condition_fault(condition, columns, categories):
                 yield f"rule {number} {fault}"
+
+
+def size_fault(n_rules: int, n_classes: int) -> str:
+    if n_rules <= MAX_RULES and n_rules * n_classes <= MAX_COUNTS:
+        return ""
+    most = min(MAX_RULES, MAX_COUNTS // max(1, n_classes))
+    return f"it has {n_rules:,} rules, and the limit for {n_classes:,} classes is {most:,}"
 
 
 def _repeats(what: str, items: Iterable[Hashable]) -> Iterator[str]:

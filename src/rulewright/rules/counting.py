@@ -30,7 +30,7 @@ def with_counts(model: RuleModel, evaluation: Evaluation) -> RuleModel:
         model,
         rules=tuple(rules),
         default=default,
-        classes=classes,
+        classes=(*model.classes, *added),
         class_counts=tuple(figures.rows for figures in evaluation.confusion.by_class),
         class_weights=model.class_weights and (*model.class_weights, *[1.0] * len(added)),
     )

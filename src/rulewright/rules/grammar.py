@@ -6,15 +6,14 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, cast, get_args
 
 from rulewright.errors import suggest
-from rulewright.rules.checking import MAX_AMOUNT, MAX_POINTS
+from rulewright.rules.checking import MAX_AMOUNT, MAX_POINTS, MAX_RULES
 from rulewright.rules.model import ModelKind
 from rulewright.rules.printing import TEXT_FORMAT
 from rulewright.rules.rule import Op
 from rulewright.rules.tokens import Token, Tokens, mistake
 from rulewright.tables.table import Kind
 
-MAX_RULES = 100_000
-_STATEMENTS = ("IF", "ELSE", "RULE", "SCORECARD", "TARGET", "WEIGHTS", "COLUMN", "BASE")
+_STATEMENTS = ("IF", "ELSE", "RULE", "SCORECARD", "TARGET", "WEIGHTS", "COLUMN", "BASE", "MISSING")
 _SIGNS = ("<=", ">", "=", "!=", "<", ">=")
 _POINTS = re.compile(r"[+-]?[0-9]{1,10}")
 
@@ -52,6 +51,7 @@ class Draft:
     class_counts: Amounts = field(default_factory=list)
     weights: Amounts = field(default_factory=list)
     base: list[tuple[Token, int]] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
     columns: list[DraftColumn] = field(default_factory=list)
     rules: list[DraftRule] = field(default_factory=list)
     default: DraftRule | None = None
@@ -89,6 +89,8 @@ def _header(tokens: Tokens, draft: Draft) -> None:
         draft.weights = _amounts(tokens)
     elif start.key == "column":
         draft.columns.append(_column(tokens))
+    elif start.key == "missing":
+        draft.missing = [word.text for word in _listed(tokens, "a spelling of missing")]
     elif start.key == "base":
         while not draft.base or tokens.accept(","):
             draft.base.append((tokens.atom("a class"), _points(tokens)))
@@ -135,8 +137,10 @@ def _column(tokens: Tokens) -> DraftColumn:
     if not kind:
         raise tokens.unexpected(f"a kind ({', '.join(get_args(Kind))})")
     categories: list[Token] = []
-    while kind == "ordered" and (not categories or tokens.accept("<")):
-        categories.append(tokens.atom("the categories in order, as in low < mid < high,"))
+    if kind == "ordered":
+        categories = _listed(tokens, "the categories in order, as in low < mid < high,", "<")
+    elif kind == "categorical" and tokens.line_goes_on:
+        categories = _listed(tokens, "a category")
     return DraftColumn(name, cast(Kind, kind), categories)
 
 
@@ -179,11 +183,16 @@ def _condition(tokens: Tokens, column: Token) -> DraftCondition:
     op = "not in" if tokens.accept("not") else "in"
     tokens.expect("in", f"a test ({', '.join(_SIGNS)}, in, not in, is missing)")
     tokens.expect("{", "categories in braces, as in {a, b},")
-    values: list[Token] = []
-    while not values or tokens.accept(","):
-        values.append(tokens.atom("a category"))
+    values = _listed(tokens, "a category")
     tokens.expect("}", "a comma or '}'")
     return DraftCondition(column, op, values)
+
+
+def _listed(tokens: Tokens, what: str, separator: str = ",") -> list[Token]:
+    items = [tokens.atom(what)]
+    while tokens.accept(separator):
+        items.append(tokens.atom(what))
+    return items
 
 
 def _conclusion(tokens: Tokens, conditions: list[DraftCondition]) -> DraftRule:
@@ -197,7 +206,7 @@ def _conclusion(tokens: Tokens, conditions: list[DraftCondition]) -> DraftRule:
 
 
 def _figures(tokens: Tokens) -> Amounts:
-    """Read [12 rows, 75.0% right | a: 9, b: 3]. What stands before the bar follows from the rest."""
+    """Read [12 rows, 75.0% right | a: 9, b: 3]. Only what follows the bar is kept."""
     covered = _amount(tokens)
     if not tokens.accept("rows", "row"):
         raise tokens.unexpected("'rows' (or delete the figures in brackets)")

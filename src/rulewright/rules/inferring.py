@@ -119,7 +119,8 @@ def _column(name: str, declared: DraftColumn | None, tests: list[DraftCondition]
             raise mistake(declared.name.line, "a category is listed twice. List each once.")
         return Column(name, "ordered", categories)
     kind = declared.kind if declared else _inferred_kind(tests)
-    named = (value for test in tests for value in test.values)
+    named = [value for test in tests for value in test.values]
+    named += declared.categories if declared else ()
     return Column(name, kind, _distinct(named) if kind == "categorical" else ())
 
 

@@ -84,7 +84,7 @@ def to_json(model: RuleModel) -> str:
         default=_stored_rule(model.default),
         columns=[_Column(*column) for column in model.columns],
         from_text=model.from_text,
-        origin=_plain(model.origin),
+        origin=json_value(model.origin),
     )
     try:
         return msgspec.json.format(msgspec.json.encode(document, enc_hook=str)).decode() + "\n"
@@ -164,7 +164,7 @@ def _label(stored: _Scalar, label_type: _LabelType) -> Label:
 
 
 def _stored_rule(rule: Rule) -> _Rule:
-    conditions = [_Condition(name, op, _plain(value)) for name, op, value in rule.conditions]
+    conditions = [_Condition(name, op, json_value(value)) for name, op, value in rule.conditions]
     return _Rule(conditions, int(rule.head), tuple(map(float, rule.counts)), int(rule.points))
 
 
@@ -183,14 +183,14 @@ def _value(stored: Value, kind: Kind | None) -> Value:
     return float(stored) if type(value) is int else value
 
 
-def _plain(value: Any) -> Any:
+def json_value(value: Any) -> Any:
     """Anything as what JSON can hold: a learner's settings may be arrays, infinities, functions."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): json_value(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [json_value(item) for item in value]
     if isinstance(value, _Scalar | date):
         return _scalar(value)
     return None if value is None else str(value)

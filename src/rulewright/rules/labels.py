@@ -9,18 +9,23 @@ from numpy.typing import NDArray
 
 from rulewright.rules.rule import Label, naive_utc
 from rulewright.rules.spelling import read_word
+from rulewright.tables.columns import category_text
 from rulewright.tables.words import truth_of
 
 
 def plain_labels(labels: Iterable[Any]) -> tuple[Label, ...]:
-    """Labels as Python's own values, whichever of NumPy's types they came in."""
+    """Labels as values that a file can hold. Any other type, such as an interval, becomes text."""
     return tuple(map(_plain, labels))
 
 
-def _plain(label: Any) -> Any:
+def _plain(label: Any) -> Label:
     if isinstance(label, np.datetime64) and not label.dtype.name.endswith("[D]"):
         label = label.astype("datetime64[us]")  # Finer units would turn into whole numbers.
-    return label.item() if isinstance(label, np.generic) else label
+    if isinstance(label, np.generic):
+        label = label.item()
+    if isinstance(label, bool | float | date):
+        return label
+    return int(label) if isinstance(label, int) else category_text(label)
 
 
 def label_array(classes: Sequence[Label]) -> NDArray[Any]:
@@ -30,7 +35,7 @@ def label_array(classes: Sequence[Label]) -> NDArray[Any]:
         array = np.array(labels)
         if array.dtype.kind != "f" or isinstance(labels[0], float):  # Else huge integers round.
             return array
-    return np.fromiter(labels, object)
+    return np.fromiter(classes, object)
 
 
 class LabelIndex:

@@ -51,8 +51,16 @@ class Matcher:
     """At least one rule, prepared for testing on rows."""
 
     def __init__(self, rules: Sequence[Rule], columns: Mapping[str, Column]) -> None:
+        codes = {
+            name: {category: code for code, category in enumerate(columns[name].categories)}
+            for name in {part.column for rule in rules for part in rule.conditions}
+        }
         bodies = [
-            [test for part in rule.conditions for test in _tests(part, columns[part.column])]
+            [
+                test
+                for part in rule.conditions
+                for test in _tests(part, columns[part.column], codes[part.column])
+            ]
             for rule in rules
         ]
         groups: dict[str, dict[str, list[Any]]] = {}
@@ -118,7 +126,7 @@ def _dtype(column: Column) -> type:
     return np.int32 if column.kind in CODED_KINDS else np.float64
 
 
-def _tests(condition: Condition, column: Column) -> list[_Test]:
+def _tests(condition: Condition, column: Column, codes_of: Mapping[str, int]) -> list[_Test]:
     """The tests that must all pass for a condition to hold."""
     name, op, value = condition
     coded = column.kind in CODED_KINDS
@@ -126,7 +134,7 @@ def _tests(condition: Condition, column: Column) -> list[_Test]:
     if op in MISSING_OPS:
         absent = _Test(name, "=", MISSING) if coded else _Test(name, op, 0)
         return [absent if op == "is missing" else present]
-    codes = tuple(map(column.categories.index, condition.categories))
+    codes = tuple(codes_of[category] for category in condition.categories)
     if op in SET_OPS:
         return [_Test(name, op, codes)]
     test = _Test(name, op, codes[0] if codes else as_number(value))

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 
 from rulewright.errors import RulewrightError, suggest
+from rulewright.rules.checking import size_fault
 from rulewright.rules.grammar import Draft, DraftRule, read_draft
 from rulewright.rules.inferring import Schema
 from rulewright.rules.labels import LabelIndex, plain_labels
 from rulewright.rules.model import ModelKind, RuleModel
 from rulewright.rules.rule import Label, Rule
 from rulewright.rules.tokens import Token, mistake
+from rulewright.tables.limits import MAX_CLASSES
 from rulewright.tables.table import Column
 
 MAX_TEXT = 16_000_000
-MAX_CLASSES = 10_000
 
 
 def parse_rules(text: str) -> RuleModel:
@@ -31,12 +32,14 @@ def parse_against(
     if len(text) > MAX_TEXT:
         raise RulewrightError(
             f"The rule text is longer than the limit of {MAX_TEXT:,} characters. "
-            "Keep so large a model as JSON."
+            "Check that it is the model and not the data, and keep so large a model as JSON."
         )
     draft = read_draft(text)
     kind = _kind(draft)
     schema = Schema(draft, columns)
     labels = _Classes(draft, classes)
+    if fault := size_fault(len(draft.rules), len(labels.classes)):
+        raise RulewrightError(f"The model is too large: {fault}. Remove some rules.")
 
     def rule(written: DraftRule) -> Rule:
         conditions = tuple(map(schema.condition, written.conditions))
@@ -58,6 +61,7 @@ def parse_against(
         class_counts=labels.spread(draft.class_counts, 0.0) if draft.class_counts else (),
         class_weights=weights,
         base_points=base,
+        origin={"reading": {"missing": draft.missing}} if draft.missing else {},
         from_text=columns is None,
         lines=tuple(written.line for written in draft.rules),
     )

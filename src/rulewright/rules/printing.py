@@ -6,10 +6,11 @@ from datetime import date
 
 import numpy as np
 
+from rulewright.rules.declaring import declarations
 from rulewright.rules.labels import plain_labels
-from rulewright.rules.model import RuleModel, used_columns
+from rulewright.rules.model import RuleModel
 from rulewright.rules.probabilities import as_printed
-from rulewright.rules.rule import MISSING_OPS, ORDER_OPS, Condition, Rule, Value
+from rulewright.rules.rule import MISSING_OPS, Condition, Rule, Value
 from rulewright.rules.spelling import label_text, name_text, number_text
 
 TEXT_FORMAT = 1
@@ -82,23 +83,9 @@ def _header(model: RuleModel, names: Sequence[str]) -> Iterator[str]:
     yield f"TARGET {name_text(model.target)} [{classes}]"
     if any(as_printed(weight) != 1 for weight in model.class_weights):
         yield f"WEIGHTS [{_amounts_text(names, model.class_weights)}]"
-    yield from _column_lines(model)
+    yield from declarations(model)
     if model.kind == "scorecard":
         yield _base_text(model, names)
-
-
-def _column_lines(model: RuleModel) -> Iterator[str]:
-    """Declare only the columns whose kind or order the conditions do not show."""
-    ops: dict[str, set[str]] = {}
-    for rule in model.rules:
-        for condition in rule.conditions:
-            ops.setdefault(condition.column, set()).add(condition.op)
-    for name, kind, categories in sorted(used_columns(model)):
-        if kind == "ordered":
-            if ops[name] & ORDER_OPS:
-                yield f"COLUMN {name_text(name)} ordered " + " < ".join(map(name_text, categories))
-        elif kind != "categorical" and ops[name] <= MISSING_OPS:
-            yield f"COLUMN {name_text(name)} {kind}"
 
 
 def _rule_lines(model: RuleModel, names: Sequence[str]) -> list[str]:

@@ -125,5 +125,5 @@ def _unquoted(quoted: str, line: int) -> str:
 
     text = _ESCAPE.sub(meaning, quoted[1:-1])
     if _SURROGATE.search(text):
-        raise mistake(line, "a quoted text holds half a surrogate pair. Write the character itself.")
+        raise mistake(line, "a quoted text holds half a surrogate pair. Write the whole character.")
     return text

@@ -1,0 +1,104 @@
+"""A model's figures on labelled rows, as text for a terminal and as JSON."""
+
+from typing import Any
+
+from rulewright.rules.confusion import Confusion
+from rulewright.rules.evaluation import Evaluation, RuleFigures, remarks
+from rulewright.rules.json_format import json_value
+from rulewright.rules.model import RuleModel
+from rulewright.views.terminal import text_table
+
+# A wider matrix cannot be read in a terminal, so its largest mistakes stand for it.
+_WIDEST_MATRIX = 30
+_MISTAKES_SHOWN = 20
+
+
+def score_text(model: RuleModel, evaluation: Evaluation) -> str:
+    confusion = evaluation.confusion
+    headline = (
+        f"Accuracy {_percent(confusion.accuracy)} on {_amount(confusion.rows)} rows "
+        f"(balanced {_percent(confusion.balanced_accuracy)}; "
+        f"always the largest class {_percent(confusion.majority_accuracy)})"
+    )
+    parts = [headline, confusion_text(confusion), classes_text(confusion)]
+    parts += [_rules_text(model, evaluation), "\n".join(remarks(model, evaluation))]
+    return "\n\n".join(filter(None, parts))
+
+
+def confusion_text(confusion: Confusion) -> str:
+    names, matrix = list(map(str, confusion.classes)), confusion.matrix
+    if len(names) <= _WIDEST_MATRIX:
+        rows = ([name, *map(_amount, row)] for name, row in zip(names, matrix, strict=True))
+        return text_table(["true \\ predicted", *names], rows)
+    mistakes = [(i, j) for i, j in zip(*matrix.nonzero(), strict=True) if i != j]
+    mistakes.sort(key=lambda cell: -matrix[cell])
+    rows = ([names[i], names[j], _amount(matrix[i, j])] for i, j in mistakes[:_MISTAKES_SHOWN])
+    return "Most frequent mistakes\n" + text_table(["true", "predicted", "rows"], rows, "ll")
+
+
+def classes_text(confusion: Confusion) -> str:
+    rows = (
+        [label, _amount(n_rows), _amount(predicted), *map(_percent, shares)]
+        for label, n_rows, predicted, *shares in confusion.by_class
+    )
+    return text_table(["class", "rows", "predicted", "precision", "recall", "F1"], rows)
+
+
+def _rules_text(model: RuleModel, evaluation: Evaluation) -> str:
+    # A list's rule is judged on the rows that it decides, and any other on all that it fires on.
+    amounts = ["fires", "decides"] if model.kind == "list" else ["decides", "fires"]
+    rows = (
+        [
+            rule.number or "default",
+            *(_amount(getattr(rule, name)) for name in amounts),
+            _amount(rule.right),
+            _percent(rule.precision),
+            rule.text,
+        ]
+        for rule in evaluation.rules
+    )
+    return text_table(["rule", *amounts, "right", "precision", ""], rows, "rrrrrl")
+
+
+def score_json(model: RuleModel, evaluation: Evaluation) -> dict[str, Any]:
+    confusion = evaluation.confusion
+    *rules, default = (_rule_json(rule, confusion) for rule in evaluation.rules)
+    return {
+        **confusion_json(confusion),
+        "rules": rules,
+        "default": default,
+        "remarks": remarks(model, evaluation),
+    }
+
+
+def confusion_json(confusion: Confusion) -> dict[str, Any]:
+    return {
+        "rows": confusion.rows,
+        "accuracy": confusion.accuracy,
+        "balanced_accuracy": confusion.balanced_accuracy,
+        "majority_accuracy": confusion.majority_accuracy,
+        "confusion": confusion.matrix.tolist(),
+        "classes": [json_value(figures._asdict()) for figures in confusion.by_class],
+    }
+
+
+def _rule_json(rule: RuleFigures, confusion: Confusion) -> dict[str, Any]:
+    names = ("fires", "decides", "coverage", "right", "precision", "counts", "never_fires")
+    return {
+        "rule": rule.number,
+        "text": rule.text,
+        "class": json_value(confusion.classes[rule.head]),
+        **{name: getattr(rule, name) for name in names},
+        "shadowed_by": rule.shadowed_by,
+    }
+
+
+def _amount(rows: float) -> str:
+    return f"{rows:,.0f}" if rows >= 1000 else f"{rows:.4g}"
+
+
+def _percent(share: float | None) -> str:
+    """Only a figure with no mistakes in it shows 100%."""
+    if share is None:
+        return "-"
+    return f"{share if share == 1 else min(share, 0.999):.1%}"
