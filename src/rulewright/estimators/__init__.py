@@ -1,5 +1,17 @@
 """The scikit-learn faces of the learners."""
 
 from rulewright.estimators.default import RuleClassifier
+from rulewright.estimators.named import (
+    CN2Classifier,
+    FoilClassifier,
+    IREPClassifier,
+    RipperClassifier,
+)
 
-__all__ = ["RuleClassifier"]
+__all__ = [
+    "CN2Classifier",
+    "FoilClassifier",
+    "IREPClassifier",
+    "RipperClassifier",
+    "RuleClassifier",
+]

@@ -1,0 +1,48 @@
+"""Propositional FOIL (Quinlan, 1990)."""
+
+from math import factorial, log2
+
+from rulewright.heuristics import get
+from rulewright.learners.checks import number
+from rulewright.learners.covering import class_by_class
+from rulewright.learners.finding import Finder
+from rulewright.learners.task import BinnedRule, Examples, Task, Theory
+from rulewright.learners.textbook import (
+    log2_choices,
+    merged,
+    prefixes,
+    until_chance,
+    with_operators,
+)
+from rulewright.search.linking import link
+from rulewright.search.prune import drop_conditions
+
+
+def learn(task: Task, *, min_precision: float = 0.8, patience: int | None = 25) -> Theory:
+    least = number("min_precision", min_precision, 0, 1)
+    task = with_operators(task, ("=", "!=", "<=", ">"))
+    finder, precision = Finder(task, link(get("foil"))), link(get("precision"))
+    price, total = task.bits_per_condition(), task.counts(task.rows) @ task.stakes.class_weights
+
+    def is_worth_writing(rule: BinnedRule) -> bool:
+        """The encoding-length stop: a rule may take no more bits than a list of its positives."""
+        size = len(rule.body)
+        any_order = log2(factorial(size))
+        return size * price - any_order <= log2(total) + log2_choices(total, rule.p)
+
+    def find(examples: Examples) -> BinnedRule | None:
+        rule = None
+        for body in prefixes(finder.climb(examples)):
+            longer = merged(task.rule(body, examples))
+            if not is_worth_writing(longer):
+                break
+            rule = longer
+        if rule is None or rule.p < least * (rule.p + rule.n) * (1 - 1e-12):
+            return None
+        _, positives, negatives, weights, _, _ = examples
+        scorer = finder.scorer(precision, examples)
+        body = drop_conditions(task.bins.codes, weights, rule.body, positives, negatives, scorer)
+        return task.rule(body, examples)
+
+    find_patiently = until_chance(task, find, patience)
+    return class_by_class(task, find_patiently, task.rarest_first(), task.max_rules)
