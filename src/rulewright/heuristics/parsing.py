@@ -54,6 +54,15 @@ def parse(text: str, names: Mapping[str, Node]) -> Node:
     return Reader(text, names).number(syntax(text))
 
 
+def parse_test(text: str, names: Mapping[str, Node]) -> Node:
+    """Check a test such as p >= n. The tree gives 1 where it holds, and else 0."""
+    reader = Reader(tidy(text), names)
+    test = syntax(reader.text)
+    if not any(isinstance(part, ast.Compare) for part in ast.walk(test)):
+        raise reader.refuse("nothing is compared.", "Write a test, such as p >= n or pr > 0.4.")
+    return Node("if", (reader.test(test, 0), _ONE, _ZERO))
+
+
 class Reader:
     """Turns the parts of one text into trees."""
 

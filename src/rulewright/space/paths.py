@@ -6,12 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.errors import RulewrightError, check_choice
+from rulewright.errors import RulewrightError
 from rulewright.heuristics.tree import Floats
+from rulewright.learners.costs import find_class
 from rulewright.rules.deciding import deciding_rules, decision_order, scores
-from rulewright.rules.model import RuleModel, used_columns
+from rulewright.rules.evaluation import true_classes
+from rulewright.rules.inputs import model_table
+from rulewright.rules.model import RuleModel
 from rulewright.rules.rule import Label
-from rulewright.tables.frames import as_labels, as_weights, conform
+from rulewright.tables.labels import as_weights
 from rulewright.tables.table import Table
 
 
@@ -76,6 +79,7 @@ class Rows(NamedTuple):
     table: Table
     codes: NDArray[np.intp]  # Indexes into the model's classes, or past them for another class.
     weights: Floats
+    given: tuple[Any, Any, Any]  # X, y and sample_weight.
 
 
 def model_path(
@@ -91,7 +95,7 @@ def model_path(
     `positive` defaults to the class of all the rules if they agree, and else to the rarest class.
     """
     model = as_model(model)
-    rows = None if X is None and y is None else read_rows(model, X, y, sample_weight)
+    rows = read_rows(model, X, y, sample_weight)
     return trace(model, rows, positive_class(model, positive, rows))
 
 
@@ -105,33 +109,37 @@ def as_model(model: Any) -> RuleModel:
     return found
 
 
-def read_rows(model: RuleModel, X: Any, y: Any, sample_weight: Any) -> Rows:
+def read_rows(model: RuleModel, X: Any, y: Any, sample_weight: Any) -> Rows | None:
+    if X is None and y is None and sample_weight is None:
+        return None
     if X is None or y is None:
         raise RulewrightError("Give both the rows, X, and their classes, y.")
-    table, labels = conform(X, used_columns(model), model.columns), as_labels(y)
-    known = {label: at for at, label in enumerate(model.classes)}
-    codes = np.array([known.get(label, len(known)) for label in labels.classes.tolist()])
+    table, codes = model_table(model, X), true_classes(model, y)[1]
+    if len(codes) != table.n_rows:
+        raise RulewrightError(
+            f"X has {table.n_rows:,} rows, but y has {len(codes):,} labels. Give one for each row."
+        )
     weights = as_weights(sample_weight, table.n_rows)
-    return Rows(table, codes[labels.codes], np.ones(table.n_rows) if weights is None else weights)
+    weights = np.ones(table.n_rows) if weights is None else weights
+    return Rows(table, codes, weights, (X, y, sample_weight))
 
 
 def positive_class(model: RuleModel, positive: Any, rows: Rows | None) -> int:
     """The index of the class that is named, by its label or as text, or of the usual choice."""
     if positive is not None:
-        if positive in model.classes:
-            return model.classes.index(positive)
-        names = [str(label) for label in model.classes]
-        check_choice("class", str(positive), names)
-        return names.index(str(positive))
+        return find_class(positive, model.classes, "setting `positive`")
     heads = {rule.head for rule in model.rules}
-    if len(heads) == 1:
-        return heads.pop()
+    return heads.pop() if len(heads) == 1 else rarest_first(model, rows)[0]
+
+
+def rarest_first(model: RuleModel, rows: Rows | None) -> list[int]:
+    """The classes by their training counts if the model has them. Absent classes come last."""
     k = len(model.classes)
     if model.class_counts or rows is None:
         counts = np.array(model.class_counts or (1.0,) * k)
     else:
         counts = np.bincount(rows.codes, rows.weights, k)[:k]
-    return int(np.where(counts > 0, counts, np.inf).argmin())
+    return list(map(int, np.argsort(np.where(counts > 0, counts, np.inf), kind="stable")))
 
 
 def trace(model: RuleModel, rows: Rows | None, positive: int) -> Path:
@@ -142,7 +150,8 @@ def trace(model: RuleModel, rows: Rows | None, positive: int) -> Path:
     else:
         order, rules = step_order(model, positive), (*model.rules, model.default)
         counts = _decided_counts(model, rows, positive)[order]
-        steps = [f"R{at + 1}" if at < model.n_rules else "default" for at in order]
+        names = step_names(model)
+        steps = [names[at] for at in order]
         cut = sum(rule.head == positive for rule in rules)
     n, p = np.vstack([np.zeros(2), counts.cumsum(axis=0)]).T
     if not (n[-1] and p[-1]):
@@ -151,6 +160,10 @@ def trace(model: RuleModel, rows: Rows | None, positive: int) -> Path:
             f"{model.classes[positive]!r}. A path needs rows of that class and of another."
         )
     return Path(model.classes[positive], n, p, tuple(steps), cut)
+
+
+def step_names(model: RuleModel) -> list[str]:
+    return [*(f"R{number}" for number in range(1, model.n_rules + 1)), "default"]
 
 
 def step_order(model: RuleModel, positive: int) -> list[int]:

@@ -4,15 +4,36 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rulewright.views.pn_paths import plot_path
+    from rulewright.views.contest_page import contest_report
+    from rulewright.views.contest_plots import plot_error_curves, plot_ranks
+    from rulewright.views.contest_terminal import contest_text
+    from rulewright.views.pn_isometrics import plot_isometrics, plot_nested
+    from rulewright.views.pn_paths import plot_path, plot_refinement
+    from rulewright.views.selection import plot_selection
 
 __all__ = [
+    "contest_report",
+    "contest_text",
+    "plot_error_curves",
+    "plot_isometrics",
+    "plot_nested",
     "plot_path",
+    "plot_ranks",
+    "plot_refinement",
+    "plot_selection",
 ]
 
 # Names are imported on first use, because every command loads this package and few draw.
 _HOMES = {
+    "contest_report": "contest_page",
+    "contest_text": "contest_terminal",
+    "plot_error_curves": "contest_plots",
+    "plot_ranks": "contest_plots",
+    "plot_isometrics": "pn_isometrics",
+    "plot_nested": "pn_isometrics",
     "plot_path": "pn_paths",
+    "plot_refinement": "pn_paths",
+    "plot_selection": "selection",
 }
 
 

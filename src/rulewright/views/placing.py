@@ -71,8 +71,11 @@ def keep_clear(ax: Axes, markers: Iterable[Point]) -> None:
     _placer(ax).markers.extend(markers)
 
 
-def label_point(ax: Axes, text: str, point: Point, color: str) -> None:
-    _placer(ax).beside.append(_Label(_annotation(ax, text, point, color, 9), [point], _AROUND))
+def label_point(
+    ax: Axes, text: str, point: Point, color: str, sides: Sequence[Point] = _AROUND
+) -> None:
+    """Write beside a point, on the first of the sides that is free: (-1, 1) is its upper left."""
+    _placer(ax).beside.append(_Label(_annotation(ax, text, point, color, 9), [point], sides))
 
 
 def label_line(ax: Axes, text: str, spots: Sequence[Point], color: str) -> None:

@@ -13,7 +13,8 @@ from rulewright.views.style import GREY, PALETTE, new_figure
 
 _ROC_LABELS = ("false positive rate, n/N", "true positive rate, p/P")
 _PN_LABELS = ("covered negatives, n", "covered positives, p")
-_MARGIN = 0.04
+_DASHES = ("solid", "dashed", "dashdot", "dotted")
+_MARGIN = 0.05
 _LONGEST = 3.0  # Up to this ratio of sides, a slope of 1 is drawn at 45°.
 
 
@@ -33,7 +34,12 @@ class Canvas(NamedTuple):
         return float(x), float(y)
 
     def next_color(self) -> str:
-        return PALETTE[len(self.ax.get_legend_handles_labels()[1]) % len(PALETTE)]
+        used = {line.get_color() for line in self.ax.lines if isinstance(line.get_color(), str)}
+        return next((color for color in PALETTE if color not in used), PALETTE[-1])
+
+    def next_dashes(self, layer: str) -> str:
+        """Layers of one kind differ in more than colour."""
+        return _DASHES[sum(line.get_gid() == layer for line in self.ax.lines) % len(_DASHES)]
 
     def finish(self) -> Axes:
         """Fit the view to all layers so far, and list them above it."""

@@ -1,14 +1,22 @@
 """Layers for paths through PN space: a model's, from rule to rule, and one rule's refinements."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
 from matplotlib.axes import Axes
 
+from rulewright.space.cuts import Cut
 from rulewright.space.paths import Path
 from rulewright.views.placing import keep_clear, label_point
 from rulewright.views.pn_axes import canvas
-from rulewright.views.style import GREY, literal
+from rulewright.views.style import GREY, VERMILION, literal
+
+if TYPE_CHECKING:
+    from rulewright.learners.trace import Step
 
 _MOST_MARKED = 60
-_DASHES = ("solid", "dashed", "dashdot", "dotted")
+_MOST_LISTED = 12
 
 
 def plot_path(
@@ -29,7 +37,6 @@ def plot_path(
     space = canvas(ax, path.P, path.N, roc)
     color = color or space.next_color()
     x, y = space.at(path.n, path.p)
-    earlier = sum(line.get_gid() == "path" for line in space.ax.lines)
     space.ax.plot(x[[0, -1]], y[[0, -1]], color=GREY, lw=0.7, ls=":")
     if hull:
         corners = list(path.hull)
@@ -38,7 +45,7 @@ def plot_path(
         x,
         y,
         color=color,
-        ls=_DASHES[earlier % len(_DASHES)],
+        ls=space.next_dashes("path"),
         marker="o" if len(x) <= _MOST_MARKED else "",
         ms=4,
         label=f"{literal(label or path.positive)} (area {path.area:.3f})",
@@ -51,4 +58,51 @@ def plot_path(
         for name, before, point in zip(path.steps, points, points[1:], strict=False):
             if point != before:
                 label_point(space.ax, literal(name), point, color)
+    return space.finish()
+
+
+def plot_cut(path: Path, cut: Cut | None, *, roc: bool) -> Axes:
+    """Draw a path with its hull, and the line of equal cost that touches it at the best cut."""
+    ax = plot_path(path, roc=roc, hull=True)
+    if cut is None:
+        return ax
+    space = canvas(ax, path.P, path.N, roc)
+    n, p = path.n[cut.point], path.p[cut.point]
+    odds = cut.share / (1 - cut.share)
+    slope = cut.stakes.false_alarm / cut.stakes.miss / odds * path.P / path.N
+    ends = np.clip([n - p / slope, n + (path.P - p) / slope], 0, path.N)
+    line = space.at(ends, p + slope * (ends - n))
+    ax.plot(*line, color=VERMILION, ls="dashed", lw=1, label="equal cost")
+    ax.plot(*space.point(n, p), "D", color=VERMILION, ms=6, label="best cut")
+    return space.finish()
+
+
+def plot_refinement(
+    steps: "Sequence[Step]",
+    *,
+    ax: Axes | None = None,
+    roc: bool | None = None,
+    color: str | None = None,
+) -> Axes:
+    """Draw how one rule grew, from `rw.space.refinement_path`, with the candidates that lost.
+
+    Points are numbered, and the legend gives the test that each number added.
+    """
+    space = canvas(ax, steps[0].p, steps[0].n, roc)
+    color = color or space.next_color()
+    points = [space.point(step.n, step.p) for step in steps]
+    lost = []
+    for parent, step in zip(points, steps[1:], strict=False):
+        for rival in step.rivals:
+            lost.append(space.point(rival.n, rival.p))
+            space.ax.plot(*zip(parent, lost[-1], strict=True), color=GREY, lw=0.3, alpha=0.5)
+    if lost:
+        space.ax.plot(*zip(*lost, strict=True), ".", color=GREY, ms=5, label="candidates that lost")
+    space.ax.plot(*zip(*points, strict=True), "o-", color=color, ms=4, gid="refinement")
+    keep_clear(space.ax, points)
+    for at, (step, point) in enumerate(zip(steps[1:], points[1:], strict=True), 1):
+        label_point(space.ax, str(at), point, color)
+        if at <= _MOST_LISTED:
+            text = f"{at}: {literal(step.text, longest=50)}  (p = {step.p:.6g}, n = {step.n:.6g})"
+            space.ax.plot(*point, "o", color=color, ms=4, label=text)
     return space.finish()

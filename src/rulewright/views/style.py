@@ -1,10 +1,9 @@
 """What all Matplotlib pictures share. None of it needs pyplot or a display."""
 
-import io
 from pathlib import Path
-from typing import IO
 
 from matplotlib import rc_context
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from rulewright.errors import RulewrightError
@@ -16,7 +15,8 @@ BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
 ORANGE, SKY, INK, GREY = "#E69F00", "#56B4E9", "#222222", "#999999"
 PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, INK)
 
-# Without a date, the same figure gives the same bytes.
+# With a fixed salt and no date, the same figure gives the same bytes.
+_SALT = {"svg.hashsalt": "rulewright"}
 _METADATA: dict[str, dict[str, None]] = {
     "png": {},
     "svg": {"Date": None},
@@ -33,6 +33,12 @@ def literal(text: object, *, longest: int = 80) -> str:
     return ("\N{ZERO WIDTH SPACE}" if shown.startswith("_") else "") + shown.replace("$", r"\$")
 
 
+def number(value: float, digits: int = 10) -> str:
+    """A number as Matplotlib writes it on an axis."""
+    rounded = float(f"{value:.{digits}g}") + 0.0
+    return f"{rounded:.10g}".replace("-", "\N{MINUS SIGN}")
+
+
 def new_figure(width: float = 6.4, height: float = 4.8) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
@@ -46,21 +52,13 @@ def check_picture_path(path: PathLike) -> str:
     return kind
 
 
+def save_axes(ax: Axes, path: PathLike) -> None:
+    assert isinstance(ax.figure, Figure)
+    save_figure(ax.figure, path)
+
+
 def save_figure(figure: Figure, path: PathLike, *, dpi: int = 150) -> None:
     """Write a PNG, SVG or PDF file. A failure leaves the old file whole."""
     kind = check_picture_path(path)
-    with replacing(path) as scratch, scratch.open("wb") as file:
-        _draw(figure, file, kind, dpi)
-
-
-def inline_svg(figure: Figure) -> str:
-    """A figure as an <svg> element."""
-    drawing = io.BytesIO()
-    _draw(figure, drawing, "svg", 150)
-    text = drawing.getvalue().decode()
-    return text[text.index("<svg") :]
-
-
-def _draw(figure: Figure, file: IO[bytes], kind: str, dpi: int) -> None:
-    with rc_context({"svg.hashsalt": "rulewright"}):
+    with replacing(path) as scratch, scratch.open("wb") as file, rc_context(_SALT):
         figure.savefig(file, format=kind, dpi=dpi, bbox_inches="tight", metadata=_METADATA[kind])

@@ -1,0 +1,125 @@
+"""`rulewright cut`: a model's path, its hull and area, and the cut that suits given costs."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rulewright.cli.output import Json, notice, print_json
+from rulewright.cli.reading import ReadOptions, with_read_options
+from rulewright.errors import RulewrightError
+from rulewright.files import check_writable
+
+if TYPE_CHECKING:
+    from rulewright.rules import RuleModel
+    from rulewright.space.paths import Rows
+
+Positive = Annotated[str | None, typer.Option(metavar="CLASS", help="The class that p counts.")]
+Target = Annotated[
+    str | None, typer.Option(metavar="COLUMN", help="The classes; by default the model's target.")
+]
+Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="The rows' weights.")]
+Roc = Annotated[bool, typer.Option("--roc", help="Draw in ROC space.")]
+
+
+@with_read_options
+def command(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A .json or .rules file.")],
+    data: Annotated[
+        str | None,
+        typer.Argument(metavar="[DATA]", help="Labelled rows; else a list's training counts."),
+    ] = None,
+    cost: Annotated[
+        str | None,
+        typer.Option(
+            metavar="RATIO",
+            help="A miss against a false alarm, as 5:1, or the cost of missing a class, as bad=5. "
+            "The positive class is then by default the dearest to miss, or the rarest.",
+        ),
+    ] = None,
+    share: Annotated[
+        float | None,
+        typer.Option(
+            metavar="FRACTION", help="The share of positives where the model will be used."
+        ),
+    ] = None,
+    reorder: Annotated[
+        bool, typer.Option("--reorder", help="First order the rules for the largest area.")
+    ] = False,
+    positive: Positive = None,
+    target: Target = None,
+    weight: Weight = None,
+    out: Annotated[Path | None, typer.Option(metavar="MODEL", help="Save the new model.")] = None,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the path.")] = None,
+    roc: Roc = False,
+    as_json: Json = False,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Show what each rule buys, and keep the rules that suit your costs, with no retraining."""
+    from rulewright.rules.storage import load
+    from rulewright.space.cuts import choose_cut, stakes
+    from rulewright.space.ordering import in_best_order
+    from rulewright.space.paths import positive_class, trace
+    from rulewright.views.pn_text import finite, path_summary, path_text
+
+    cutting = cost is not None or share is not None
+    _check_outputs(out, plot, data, changes=cutting or reorder)
+    given = load(model)
+    rows = None if data is None else labelled_rows(given, data, target, weight, reading)
+    at_stake = stakes(given, rows, cost, positive) if cutting else None
+    head = at_stake.positive if at_stake else positive_class(given, positive, rows)
+    ordered = in_best_order(given, rows, head) if reorder else given
+    cut = choose_cut(ordered, rows, at_stake, share) if at_stake else None
+    result, path = cut.model if cut else ordered, trace(ordered, rows, head)
+
+    summary = path_summary(path, cut)
+    if reorder:
+        summary["area_before"] = trace(given, rows, head).area
+    if plot:
+        from rulewright.views.pn_paths import plot_cut
+        from rulewright.views.style import save_axes
+
+        save_axes(plot_cut(path, cut, roc=roc), plot)
+    if out:
+        result.save(out)
+        notice(f"Saved the model to {out}.")
+    if as_json:
+        print_json(finite({**summary, "model": str(result)}))
+    else:
+        print(path_text(summary) + (f"\n\n{result}" if cutting or reorder else ""))
+
+
+def labelled_rows(
+    model: "RuleModel", data: str, target: str | None, weight: str | None, reading: ReadOptions
+) -> "Rows | None":
+    from rulewright.rules.model import used_columns
+    from rulewright.space.paths import read_rows
+    from rulewright.tables.training import read_labelled
+
+    X, y, weights, notes = read_labelled(
+        data,
+        used_columns(model),
+        target or model.target,
+        model.classes,
+        weight=weight,
+        options=reading.remembering(model.origin),
+    )
+    for note in notes:
+        notice(note)
+    return read_rows(model, X, y, weights)
+
+
+def _check_outputs(out: Path | None, plot: Path | None, data: str | None, *, changes: bool) -> None:
+    if plot:
+        from rulewright.views.style import check_picture_path
+
+        check_picture_path(plot)
+    if out:
+        check_writable(out)
+        if not changes:
+            raise RulewrightError(
+                "--out has no new model to save. Give --cost, --share or --reorder."
+            )
+        if data and out.resolve() == Path(data).resolve():
+            raise RulewrightError(f"Saving to {out} would overwrite the data. Name another file.")

@@ -1,0 +1,252 @@
+"""`rulewright heuristics`: list, relate, profile, plot and explore heuristics in PN space."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from rulewright.cli.cut import Positive, Roc, Target, Weight, labelled_rows
+from rulewright.cli.output import Json, notice, print_json
+from rulewright.cli.reading import ReadOptions, with_read_options
+from rulewright.errors import RulewrightError
+from rulewright.files import write_text
+
+if TYPE_CHECKING:
+    from rulewright.learners.trace import Step
+    from rulewright.rules import RuleModel
+    from rulewright.space import Path as ModelPath
+
+command = typer.Typer(
+    help="See what heuristics prefer, and whether two are one in disguise.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+_SPEC = "A name or a formula. Put -- before one that starts with a minus."
+_P, _N = 60, 100
+_P_OPTION = typer.Option("-P", "--P", metavar="COUNT", help="The positive examples.")
+_N_OPTION = typer.Option("-N", "--N", metavar="COUNT", help="The negative examples.")
+_Region = Annotated[
+    str | None, typer.Option(metavar="TEST", help="Only the rules where, say, 'p >= n'.")
+]
+_Specs = Annotated[list[str] | None, typer.Argument(metavar="[HEURISTIC]...", help=_SPEC)]
+_Model = Annotated[Path | None, typer.Option(metavar="FILE", help="Overlay this model's path.")]
+_Data = Annotated[str | None, typer.Option(metavar="FILE", help="Count on these labelled rows.")]
+
+
+@command.command("list")
+def list_all(
+    positives: Annotated[int, _P_OPTION] = _P,
+    negatives: Annotated[int, _N_OPTION] = _N,
+    as_json: Json = False,
+) -> None:
+    """List the named heuristics, in classes of equivalent ones."""
+    from rulewright.space import equivalence_classes
+    from rulewright.views.pn_text import catalogue_summary, catalogue_text
+
+    summary = catalogue_summary(equivalence_classes(P=positives, N=negatives), positives, negatives)
+    _show(as_json, summary, catalogue_text(summary))
+
+
+@command.command()
+def relate(
+    first: Annotated[str, typer.Argument(help=_SPEC)],
+    second: Annotated[str, typer.Argument(help="Another.")],
+    positives: Annotated[int, _P_OPTION] = _P,
+    negatives: Annotated[int, _N_OPTION] = _N,
+    region: _Region = None,
+    as_json: Json = False,
+) -> None:
+    """Check on a grid whether two heuristics order all rules alike."""
+    from rulewright.space import relation
+    from rulewright.views.pn_text import relation_summary, relation_text
+
+    found = relation(first, second, P=positives, N=negatives, region=region)
+    _show(as_json, relation_summary(found), relation_text(found))
+
+
+@command.command()
+def profile(
+    heuristic: Annotated[str, typer.Argument(help=_SPEC)],
+    at: Annotated[
+        tuple[float, float] | None,
+        typer.Option(metavar="p n", help="The rule at which to measure cost ratio and distance."),
+    ] = None,
+    against: Annotated[
+        str | None, typer.Option(metavar="HEURISTIC", help="Measure the distance from this one.")
+    ] = None,
+    positives: Annotated[int, _P_OPTION] = _P,
+    negatives: Annotated[int, _N_OPTION] = _N,
+    region: _Region = None,
+    as_json: Json = False,
+) -> None:
+    """Describe a heuristic's isometrics, and the costs that it assumes."""
+    from rulewright import heuristics, space
+    from rulewright.views.pn_text import profile_text
+
+    sizes: dict[str, Any] = {"P": positives, "N": negatives}
+    found = space.profile(heuristic, region=region, **sizes)
+    more: dict[str, Any] = {}
+    if at is not None:
+        more |= {"at": at, "cost_ratio": space.cost_ratio(heuristic, *at, **sizes)}
+    if against is not None:
+        distance = space.distance(heuristic, against, at=at, region=region, **sizes)
+        more |= {"against": str(heuristics.get(against)), "distance": distance}
+    _show(as_json, asdict(found) | more, profile_text(found, more))
+
+
+@command.command()
+@with_read_options
+def plot(
+    heuristics: _Specs = None,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="A .png, .svg or .pdf.")] = Path(
+        "pn-space.png"
+    ),
+    positives: Annotated[int | None, _P_OPTION] = None,
+    negatives: Annotated[int | None, _N_OPTION] = None,
+    roc: Roc = False,
+    levels: Annotated[int, typer.Option(metavar="N", help="About how many isometrics.")] = 9,
+    model: _Model = None,
+    data: _Data = None,
+    test: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Add the path on these rows, in ROC space.")
+    ] = None,
+    nested: Annotated[
+        bool, typer.Option("--nested", help="Draw the spaces that the model's first rules leave.")
+    ] = False,
+    refine: Annotated[
+        bool, typer.Option("--refine", help="Grow a rule on --data with the first heuristic.")
+    ] = False,
+    positive: Positive = None,
+    target: Target = None,
+    weight: Weight = None,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Draw isometrics, a model's path, nested spaces or the growth of a rule.
+
+    P and N are those of the model or the data, and else 60 and 100.
+    """
+    from rulewright.space.paths import trace
+    from rulewright.views.pn_scenes import plot_scene
+    from rulewright.views.style import check_picture_path, save_axes
+
+    specs = heuristics or []
+    check_picture_path(out)
+    _refuse_if(
+        (not (specs or model), "There is nothing to draw. Give a heuristic, or --model."),
+        (bool((test or nested) and not model), "--test and --nested need a model. Give --model."),
+        (nested and len(specs) > 1, "--nested draws one heuristic. Give one."),
+        (
+            refine and bool(model or not data),
+            "--refine grows a new rule. Give --data, and no --model.",
+        ),
+        (bool(data and not (model or refine)), "--data has no use alone. Add --model or --refine."),
+        (
+            bool(model or data) and (positives, negatives) != (None, None),
+            "A model or data set has its own P and N. Leave out -P and -N.",
+        ),
+    )
+    paths, steps = {}, None
+    if model:
+        rules, head, path = _traced(model, data, positive, target, weight, reading)
+        paths[f"{path.positive}, training" if test else str(path.positive)] = path
+        if test:
+            rows = labelled_rows(rules, test, target, weight, reading)
+            paths[f"{path.positive}, test"] = trace(rules, rows, head)
+    elif data:
+        steps = _grown(specs[0], data, positive, target, weight, reading)
+    sizes = _sizes(positives, negatives)
+    ax = plot_scene(specs, sizes, paths, steps, roc=roc or bool(test), nested=nested, levels=levels)
+    save_axes(ax, out)
+    notice(f"Drew {out}.")
+
+
+@command.command()
+@with_read_options
+def explore(
+    heuristics: _Specs = None,
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The page.")] = Path("explorer.html"),
+    positives: Annotated[int | None, _P_OPTION] = None,
+    negatives: Annotated[int | None, _N_OPTION] = None,
+    model: _Model = None,
+    data: _Data = None,
+    positive: Positive = None,
+    target: Target = None,
+    weight: Weight = None,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Write one offline HTML page on which to move heuristics about.
+
+    It offers the named heuristics and those that you give, and opens on the first two.
+    """
+    from rulewright.views.explorer import explorer_page
+
+    _refuse_if(
+        (out.suffix.lower() not in (".html", ".htm"), f"Cannot write {out}. End it in .html."),
+        (bool(data and not model), "--data has no use alone. Add --model."),
+    )
+    overlay, sizes = None, _sizes(positives, negatives)
+    if model:
+        rules, _, path = _traced(model, data, positive, target, weight, reading)
+        overlay, sizes = (rules, path), _sizes(positives, negatives, (path.P, path.N))
+    write_text(out, explorer_page(heuristics or [], *sizes, overlay))
+    notice(f"Wrote {out}. Open it in a browser.")
+
+
+def _show(as_json: bool, summary: dict[str, Any], text: str) -> None:
+    from rulewright.views.pn_text import finite
+
+    if as_json:
+        print_json(finite(summary))
+    else:
+        print(text)
+
+
+def _refuse_if(*mistakes: tuple[bool, str]) -> None:
+    for made, message in mistakes:
+        if made:
+            raise RulewrightError(message)
+
+
+def _sizes(
+    P: int | None, N: int | None, usual: tuple[float, float] = (_P, _N)
+) -> tuple[float, float]:
+    return usual[0] if P is None else P, usual[1] if N is None else N
+
+
+def _traced(
+    file: Path,
+    data: str | None,
+    positive: str | None,
+    target: str | None,
+    weight: str | None,
+    reading: ReadOptions,
+) -> tuple["RuleModel", int, "ModelPath"]:
+    from rulewright.rules.storage import load
+    from rulewright.space.paths import positive_class, trace
+
+    model = load(file)
+    rows = None if data is None else labelled_rows(model, data, target, weight, reading)
+    head = positive_class(model, positive, rows)
+    return model, head, trace(model, rows, head)
+
+
+def _grown(
+    spec: str,
+    data: str,
+    positive: str | None,
+    target: str | None,
+    weight: str | None,
+    reading: ReadOptions,
+) -> "list[Step]":
+    from rulewright.learners.trace import refinement_path
+    from rulewright.tables.training import read_frame_and_target
+
+    X, y, weights, notes = read_frame_and_target(
+        data, target=target, weight=weight, options=reading
+    )
+    notice("\n".join(notes))
+    return refinement_path(X, y, positive=positive, heuristic=spec, sample_weight=weights)

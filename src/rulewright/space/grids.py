@@ -1,0 +1,79 @@
+"""The points of PN space at which heuristics are examined."""
+
+from numbers import Real
+
+import numpy as np
+
+from rulewright.errors import RulewrightError
+from rulewright.heuristics.named import shorthands
+from rulewright.heuristics.parsing import parse_test
+from rulewright.heuristics.tree import Floats, Node, evaluate
+from rulewright.space.exact.precise import Counts
+from rulewright.space.exact.ranks import formula_bounds
+
+MAX_POINTS = 2001 * 2001
+
+# The powers of this number step through a square more evenly than any others.
+_PLASTIC = 1.324717957244746
+
+
+def check_space(P: float, N: float) -> None:
+    for name, size in (("P", P), ("N", N)):
+        if not (isinstance(size, Real) and 0 < size <= 1e15):
+            raise RulewrightError(
+                f"{name} is a number of examples, so it must be above 0 and at most 1e15, "
+                f"not {size!r}."
+            )
+
+
+def check_point(p: float, n: float, P: float, N: float) -> None:
+    if not (isinstance(p, Real) and isinstance(n, Real) and 0 <= p <= P and 0 <= n <= N):
+        raise RulewrightError(
+            f"No rule covers p = {p!r} and n = {n!r}. Keep p within 0 and {P:g}, "
+            f"and n within 0 and {N:g}."
+        )
+
+
+def grid(P: int, N: int, region: str | None) -> Counts:
+    """Every pair of whole counts in the region. The parent rule is the empty one."""
+    check_space(P, N)
+    if P % 1 or N % 1:
+        raise RulewrightError(f"A grid needs whole numbers for P and N, not {P} and {N}.")
+    P, N = int(P), int(N)
+    if (P + 1) * (N + 1) > MAX_POINTS:
+        raise RulewrightError(
+            f"A grid of {P:,} × {N:,} has more than {MAX_POINTS:,} points (2,000 × 2,000). "
+            "Use a smaller P and N in the same ratio."
+        )
+    p, n = np.divmod(np.arange((P + 1) * (N + 1), dtype=np.int64), N + 1)
+    sizes = {"P": P, "N": N, "p0": P, "n0": N}
+    counts = {"p": p, "n": n, **{name: np.array([size], np.int64) for name, size in sizes.items()}}
+    if region is None:
+        return counts
+    inside = formula_bounds(_indicator(region), counts).value == 1
+    _check_enough(int(inside.sum()), region)
+    return {**counts, "p": p[inside], "n": n[inside]}
+
+
+def scatter(P: float, N: float, region: str | None, size: int) -> dict[str, Floats]:
+    """Points spread evenly over the plane, which no line of whole counts runs through."""
+    check_space(P, N)
+    steps = np.arange(1, size + 1)
+    p, n = (0.5 + steps / _PLASTIC) % 1 * P, (0.5 + steps / _PLASTIC**2) % 1 * N
+    sizes = dict(zip(("P", "N", "p0", "n0"), np.array([P, N, P, N], np.float64), strict=True))
+    if region is not None:
+        inside = evaluate(_indicator(region), {"p": p, "n": n, **sizes}) == np.ones(size)
+        _check_enough(int(inside.sum()), region)
+        p, n = p[inside], n[inside]
+    return {"p": p, "n": n, **sizes}
+
+
+def _indicator(region: str) -> Node:
+    if not isinstance(region, str):
+        raise RulewrightError(f"A region is a test written as text, such as 'p >= n': {region!r}.")
+    return parse_test(region, shorthands())
+
+
+def _check_enough(points: int, region: str) -> None:
+    if points < 2:
+        raise RulewrightError(f"The region {region!r} holds fewer than two rules. Widen it.")

@@ -1,0 +1,205 @@
+"""The shape of a heuristic's isometrics, the costs that it assumes, and its nearest relatives."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from rulewright.errors import RulewrightError
+from rulewright.heuristics import Heuristic, get
+from rulewright.heuristics.heuristic import raw_values
+from rulewright.heuristics.specs import Spec
+from rulewright.heuristics.tree import Floats
+from rulewright.space.exact.ranks import dense
+from rulewright.space.grids import check_point, check_space, scatter
+from rulewright.space.pairs import count_pairs
+
+Points = Mapping[str, Floats]
+Shape = Literal["parallel", "rotating", "curved"]
+
+_STEP = 1e-4  # Of a count, for derivatives.
+_STRAIGHT = 1e-6
+
+
+@dataclass(frozen=True)
+class Profile:
+    """A heuristic's isometrics in one PN space, measured numerically.
+
+    Attributes:
+        slope: dp/dn of parallel isometrics. Multiply by N/P for ROC space.
+        point: The (n, p) about which they rotate.
+        m, c: Those of the `generalized-m` whose isometrics are nearest in direction.
+        fit: The share of pairs of rules that this `generalized-m` orders alike.
+    """
+
+    heuristic: str
+    P: float
+    N: float
+    region: str | None
+    shape: Shape
+    slope: float | None
+    point: tuple[float, float] | None
+    m: float
+    c: float
+    fit: float
+
+
+def profile(heuristic: Spec, *, P: float, N: float, region: str | None = None) -> Profile:
+    """Tell whether the isometrics are parallel, rotate about a point, or curve."""
+    h = get(heuristic)
+    tangents = _tangents(h, scatter(P, N, region, 1500))
+    if len(tangents) < 3:
+        raise RulewrightError(
+            f"{h} is flat or undefined almost everywhere here, so its isometrics have no shape. "
+            "Check the formula, or widen the region."
+        )
+    shape, slope, point = _shape(tangents, P, N)
+    if slope is not None and slope >= 0:
+        m, c = math.inf, _rounded(1 - 1 / (1 + slope))
+    elif point is not None and max(point) <= 0:
+        m = _rounded(-sum(point))
+        c = _rounded(point[1] / sum(point) if m else P / (P + N))
+    else:
+        m, c = _nearest(tangents, P, N)
+    nearest = get(f"generalized-m(m={m}, c={c})")
+    fit = 1 - _disagreement(h, nearest, scatter(P, N, region, 20_000))
+    slope = None if slope is None else _rounded(slope)
+    point = None if point is None else (_rounded(point[0]), _rounded(point[1]))
+    return Profile(str(h), P, N, region, shape, slope, point, m, c, round(fit, 4))
+
+
+def rotation_point(heuristic: Heuristic, P: float, N: float) -> tuple[float, float] | None:
+    tangents = _tangents(heuristic, scatter(P, N, None, 300))
+    return _shape(tangents, P, N)[2] if len(tangents) >= 3 else None
+
+
+def cost_ratio(heuristic: Spec, p: float, n: float, *, P: float, N: float) -> float:
+    """How many covered positives make up for one covered negative, at this rule.
+
+    This is the slope of the isometric there, (1 - c)/c for `costs(c)`. It is NaN where the
+    heuristic is undefined or flat.
+    """
+    check_space(P, N)
+    check_point(p, n, P, N)
+    counts = {"p": p, "n": n, "P": P, "N": N}
+    point = {name: np.array([count], np.float64) for name, count in counts.items()}
+    h = get(heuristic)
+    by_n, by_p = _gradient(h, point, _STEP / 100)
+    if not np.isfinite(merit(h, point) + by_n + by_p).all() or by_n[0] == by_p[0] == 0:
+        return math.nan
+    return _rounded(-by_n[0] / by_p[0]) if by_p[0] else math.inf
+
+
+def distance(
+    first: Spec,
+    second: Spec,
+    *,
+    P: float,
+    N: float,
+    at: tuple[float, float] | None = None,
+    region: str | None = None,
+) -> float:
+    """The area between the two isometrics through the rule `at` = (p, n) (Vilalta & Oblinger).
+
+    It is the share of the space that one heuristic puts above that rule and the other below, from
+    0 to 1. Without `at`, it is the mean over all rules. It is measured to about 0.001.
+    """
+    one, other = get(first), get(second)
+    points = scatter(P, N, region, 60_000)
+    if at is None:
+        return _disagreement(one, other, points)
+    check_point(*at, P, N)
+    rule = {**points, "p": np.array([at[0]], np.float64), "n": np.array([at[1]], np.float64)}
+    sides = []
+    for h, values in zip((one, other), _where_defined(one, other, points), strict=True):
+        level = merit(h, rule)
+        if np.isnan(level).any():
+            raise RulewrightError(
+                f"{h} is undefined at p = {at[0]:g}, n = {at[1]:g}. Choose another rule."
+            )
+        sides.append((values > level).astype(int) - (values < level))
+    return float(np.mean(sides[0] * sides[1] < 0))
+
+
+def merit(heuristic: Heuristic, points: Points) -> Floats:
+    """Values in which higher is better, with NaN where undefined."""
+    return raw_values(heuristic, points) * (-1 if heuristic.lower_is_better else 1)
+
+
+def _where_defined(one: Heuristic, other: Heuristic, points: Points) -> tuple[Floats, Floats]:
+    a, b = merit(one, points), merit(other, points)
+    defined = ~np.isnan(a) & ~np.isnan(b)
+    if defined.sum() < 2:
+        raise RulewrightError(f"{one} and {other} are nowhere both defined. Check the formulas.")
+    return a[defined], b[defined]
+
+
+def _disagreement(one: Heuristic, other: Heuristic, points: Points) -> float:
+    pairs = count_pairs(*map(dense, _where_defined(one, other, points)))
+    return pairs.opposite / pairs.total
+
+
+def _gradient(heuristic: Heuristic, points: Points, share: float) -> list[Floats]:
+    """The rise in merit with n and with p."""
+    rises = []
+    for name, whole in (("n", points["N"]), ("p", points["P"])):
+        here = points[name]
+        step = share * np.where(here > 0, here, np.minimum(whole, 1) / 10)
+        low, high = np.maximum(here - step, 0), np.minimum(here + step, whole)
+        with np.errstate(all="ignore"):
+            above, below = (merit(heuristic, {**points, name: end}) for end in (high, low))
+            rises.append((above - below) / (high - low))
+    return rises
+
+
+def _tangents(heuristic: Heuristic, points: Points) -> Floats:
+    """Rows of (x, y, u, v) in ROC space: a point, and the unit vector towards better rules."""
+    P, N = points["P"], points["N"]
+
+    def directions(share: float) -> Floats:
+        by_n, by_p = _gradient(heuristic, points, share)
+        with np.errstate(all="ignore"):
+            return np.column_stack([by_n * N, by_p * P]) / np.hypot(by_n * N, by_p * P)[:, None]
+
+    # On a ridge, at a jump or near a pole, the direction depends on the step, and means nothing.
+    near, far = directions(_STEP), directions(2 * _STEP)
+    steady = np.abs(near - far).max(axis=1) < _STRAIGHT / 10
+    return np.column_stack([points["n"] / N, points["p"] / P, near])[steady]
+
+
+def _shape(
+    tangents: Floats, P: float, N: float
+) -> tuple[Shape, float | None, tuple[float, float] | None]:
+    """Straight isometrics are their own tangents, which meet in one point, perhaps at infinity."""
+    x, y, u, v = tangents.T
+    lines = np.column_stack([u, v, -(u * x + v * y)])
+    meeting = np.linalg.svd(lines, full_matrices=False)[2][-1]
+    if np.abs(lines @ meeting).max() > _STRAIGHT:
+        return "curved", None, None
+    across, up, nearness = np.where(np.abs(meeting) < 1e-8, 0, meeting).tolist()
+    if abs(nearness) < _STRAIGHT:
+        return "parallel", up * P / (across * N) if across else math.inf, None
+    return "rotating", None, (across / nearness * N, up / nearness * P)
+
+
+def _nearest(tangents: Floats, P: float, N: float) -> tuple[float, float]:
+    """Search ever finer grids of c and t = m/(m + P + N) for the least mean angle."""
+    x, y, u, v = tangents.T
+    best, reach = np.array([0.5, 0.5]), 0.5
+    for _ in range(12):
+        sides = np.clip(best[:, None] + reach * np.linspace(-1, 1, 11), 0, 1)
+        t, c = (axis.reshape(-1, 1) for axis in np.meshgrid(*sides))
+        along_x = (1 - t) * x + t * (1 - c) * (P + N) / N
+        along_y = (1 - t) * y + t * c * (P + N) / P
+        cosine = (along_x * v - along_y * u) / np.hypot(along_x, along_y)
+        at = np.arccos(np.clip(cosine, -1, 1)).mean(axis=1).argmin()
+        best, reach = np.array([t[at, 0], c[at, 0]]), reach / 2
+    t, c = best.tolist()
+    return (math.inf if t > 0.9999 else _rounded((P + N) * t / (1 - t), 4)), round(c, 4)
+
+
+def _rounded(value: float, digits: int = 6) -> float:
+    """Keep the digits that were measured."""
+    return float(f"{value:.{digits}g}") + 0.0

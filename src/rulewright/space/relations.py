@@ -1,0 +1,140 @@
+"""Whether two heuristics are one in disguise: Definitions 2.1 to 2.5 of Fürnkranz & Flach."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from rulewright.errors import RulewrightError
+from rulewright.heuristics import NAMES, Heuristic, get
+from rulewright.heuristics.specs import Spec
+from rulewright.space.exact.ranks import UNDEFINED, Ranks, ranks
+from rulewright.space.grids import grid
+from rulewright.space.pairs import Pairs, count_pairs, telling_pair
+
+Kind = Literal["compatible", "antagonistic", "equality-preserving", "different"]
+
+
+class Example(NamedTuple):
+    """A rule, and the values that the two heuristics give it."""
+
+    p: int
+    n: int
+    first: float
+    second: float
+
+
+@dataclass(frozen=True)
+class Relation:
+    """How two heuristics order the rules of one grid. It is a check on that grid, not a proof.
+
+    Attributes:
+        kind: Of the values as they stand, so `information` is antagonistic to `precision`.
+        points: The rules that were compared: those at which both heuristics are defined.
+        undefined: The rules of the region that were left out.
+        share: The share of pairs of rules on which the two disagree about the better, each in its
+            own direction. A pair that only one of them ties counts.
+        opposite: The part of `share` in which each prefers another rule.
+        counterexample: Two rules that they order differently, unless they are equivalent.
+        exact: False if one is a Python function, whose values are tied if they agree to 14 digits.
+    """
+
+    first: str
+    second: str
+    P: int
+    N: int
+    region: str | None
+    kind: Kind
+    points: int
+    undefined: int
+    share: float
+    opposite: float
+    counterexample: tuple[Example, Example] | None
+    exact: bool
+
+    @property
+    def equivalent(self) -> bool:
+        return self.kind in ("compatible", "antagonistic")
+
+
+def relation(first: Spec, second: Spec, *, P: int, N: int, region: str | None = None) -> Relation:
+    """Compare two heuristics on every pair of rules with 0 <= p <= P and 0 <= n <= N.
+
+    `region` is a test, such as "p >= n", or "pr > 0.375" for the rules above a base line.
+    Rounding neither makes nor breaks a tie. The largest grid is 2,000 × 2,000.
+    """
+    one, other = get(first), get(second)
+    counts = grid(P, N, region)
+    a, b = ranks(one, counts), ranks(other, counts)
+    defined = np.flatnonzero((a != UNDEFINED) & (b != UNDEFINED))
+    if len(defined) < 2:
+        raise RulewrightError(
+            f"{one} and {other} are both defined for fewer than two rules here. "
+            "Check the formulas, or widen the region."
+        )
+    a, b = a[defined], b[defined]
+    pairs = count_pairs(a, b)
+    kind = _kind(pairs)
+    opposite = pairs.opposite if one.lower_is_better == other.lower_is_better else pairs.alike
+    examples = None
+    if kind in ("equality-preserving", "different"):
+        pair = telling_pair(_preference(one, a), _preference(other, b))
+        assert pair is not None
+        r, s = ((int(counts["p"][at]), int(counts["n"][at])) for at in defined[list(pair)])
+        examples = (
+            Example(*r, one(*r, P, N), other(*r, P, N)),
+            Example(*s, one(*s, P, N), other(*s, P, N)),
+        )
+    return Relation(
+        str(one),
+        str(other),
+        int(P),
+        int(N),
+        region,
+        kind,
+        points=len(defined),
+        undefined=len(counts["p"]) - len(defined),
+        share=(opposite + pairs.tied_by_one) / pairs.total,
+        opposite=opposite / pairs.total,
+        counterexample=examples,
+        exact=one.function is None and other.function is None,
+    )
+
+
+def equivalence_classes(
+    heuristics: Iterable[Spec] = NAMES, *, P: int = 60, N: int = 100, region: str | None = None
+) -> list[list[Spec]]:
+    """Group heuristics, as they were given, with those that are compatible or antagonistic."""
+    if isinstance(heuristics, str):
+        raise RulewrightError(f"Give a list of heuristics, such as [{heuristics!r}, 'precision'].")
+    counts = grid(P, N, region)
+    classes: list[tuple[Ranks, list[Spec]]] = []
+    for spec in heuristics:
+        order = ranks(get(spec), counts)
+        for known, members in classes:
+            if _equivalent(known, order):
+                members.append(spec)
+                break
+        else:
+            classes.append((order, [spec]))
+    return [members for _, members in classes]
+
+
+def _equivalent(a: Ranks, b: Ranks) -> bool:
+    defined = (a != UNDEFINED) & (b != UNDEFINED)
+    if defined.sum() < 2:
+        return False
+    return _kind(count_pairs(a[defined], b[defined])) in ("compatible", "antagonistic")
+
+
+def _kind(pairs: Pairs) -> Kind:
+    if pairs.tied_by_one:
+        return "different"
+    if not pairs.opposite:
+        return "compatible"
+    return "equality-preserving" if pairs.alike else "antagonistic"
+
+
+def _preference(heuristic: Heuristic, order: Ranks) -> Ranks:
+    return order.max() - order if heuristic.lower_is_better else order

@@ -1,0 +1,214 @@
+"""Heuristics, relations, paths and cuts, as text for a terminal and as plain values for JSON."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from rulewright.heuristics import get
+from rulewright.heuristics.catalogue import CATALOGUE
+from rulewright.heuristics.named import signature
+from rulewright.space.cuts import Cut, best_ratios
+from rulewright.space.paths import Path
+from rulewright.space.profiles import Profile
+from rulewright.space.relations import Relation
+from rulewright.views.terminal import printable, text_table
+
+_MEANINGS = {
+    "compatible": "they order all rules alike, and so are equivalent",
+    "antagonistic": "they order all rules oppositely, and so are equivalent",
+    "equality-preserving": "they have the same isometrics, in another order",
+    "different": "their isometrics differ",
+}
+
+
+def finite(value: Any) -> Any:
+    """JSON has no infinity, so it becomes the text "inf", and NaN becomes null."""
+    if isinstance(value, Mapping):
+        return {key: finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [finite(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value
+
+
+def catalogue_summary(classes: Sequence[Sequence[Any]], P: int, N: int) -> dict[str, Any]:
+    def describe(name: str) -> dict[str, Any]:
+        forms = [entry for entry in CATALOGUE if entry.name == name]
+        return {
+            "name": name,
+            "default": str(get(name)),
+            "forms": {signature(entry): entry.formula for entry in forms},
+            "lower_is_better": get(name).lower_is_better,
+            "undefined": get(name).undefined,
+        }
+
+    return {"P": P, "N": N, "classes": [list(map(describe, members)) for members in classes]}
+
+
+def catalogue_text(summary: Mapping[str, Any]) -> str:
+    rows = []
+    for at, members in enumerate(summary["classes"], 1):
+        for one in members:
+            (_, formula), *others = one["forms"].items()
+            better = "lower" if one["lower_is_better"] else "higher"
+            rows.append((at if one is members[0] else "", one["default"], better, formula))
+            rows += [("", f"  or {form}", "", formula) for form, formula in others]
+    return (
+        f"{text_table(('class', 'heuristic', 'better', 'formula'), rows, 'rlll')}\n\n"
+        "The heuristics of one class are equivalent, with these parameters, on the grid of "
+        f"P = {summary['P']:,} and N = {summary['N']:,}.\n"
+        "pr is p/(p+n), prior is P/(P+N), the parent rule covers p0 and n0, and log is to base 2."
+    )
+
+
+def relation_summary(found: Relation) -> dict[str, Any]:
+    examples = found.counterexample and [rule._asdict() for rule in found.counterexample]
+    return {**asdict(found), "counterexample": examples, "equivalent": found.equivalent}
+
+
+def relation_text(found: Relation) -> str:
+    lines = [f"{found.kind}: {_MEANINGS[found.kind]}."]
+    if found.counterexample:
+        rows = [(p, n, *values) for (p, n, *_), *values in _told_apart(found)]
+        lines += [
+            f"They disagree on {_percent(found.share)} of the pairs of rules: "
+            f"{_percent(found.opposite)} are in opposite order, and one of them ties the rest.",
+            "For example:",
+            text_table(("p", "n", found.first, found.second), rows, "r"),
+        ]
+    where = f" where {found.region}" if found.region else ""
+    lines.append(
+        f"This is a check on {found.points:,} rules of the grid P = {found.P:,}, N = {found.N:,}"
+        f"{printable(where)}, not a proof."
+    )
+    if found.undefined:
+        lines.append(f"Rules left out because a heuristic is undefined there: {found.undefined:,}.")
+    return "\n".join(lines)
+
+
+def _told_apart(found: Relation) -> list[tuple[Any, ...]]:
+    """The two rules, with their values in as many digits as show the difference."""
+    assert found.counterexample
+    r, s = found.counterexample
+    columns = []
+    for a, b in ((r.first, s.first), (r.second, s.second)):
+        digits = next((d for d in range(6, 15) if f"{a:.{d}g}" != f"{b:.{d}g}"), 6)
+        columns.append((f"{a:.{digits}g}", f"{b:.{digits}g}"))
+    return list(zip((r, s), *columns, strict=True))
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.3g}%"
+
+
+def profile_text(found: Profile, more: Mapping[str, Any]) -> str:
+    """`more` may hold `at` with its `cost_ratio`, and `against` with its `distance`."""
+    shape = "curved"
+    if found.slope is not None:
+        shape = f"parallel, with slope {found.slope:g}"
+    elif found.point is not None:
+        shape = f"rotating about (n, p) = ({found.point[0]:g}, {found.point[1]:g})"
+    where = f", where {printable(found.region)}" if found.region else ""
+    lines = [
+        f"{found.heuristic} at P = {found.P:g}, N = {found.N:g}{where}",
+        f"Isometrics: {shape}",
+        f"Nearest:    generalized-m(m={found.m:g}, c={found.c:g}), "
+        f"which orders {found.fit:.1%} of the pairs of rules alike",
+    ]
+    rule = "p = {:g}, n = {:g}".format(*more["at"]) if "at" in more else ""
+    if rule and math.isnan(more["cost_ratio"]):
+        lines.append(f"Cost ratio: none at {rule}, where it is undefined or flat")
+    elif rule:
+        lines.append(f"Cost ratio: at {rule}, one negative costs {more['cost_ratio']:g} positives")
+    if "against" in more:
+        through = f"through {rule}" if rule else "on average"
+        lines.append(
+            f"Distance:   {more['distance']:.3f} of the space lies between its isometric and that "
+            f"of {more['against']}, {through}"
+        )
+    return "\n".join(lines)
+
+
+def path_summary(path: Path, cut: Cut | None) -> dict[str, Any]:
+    ratios = best_ratios(path, cut.share if cut else None)
+    points = [
+        {"step": step, "p": p, "n": n, "best_for_cost_ratios": ratios.get(at)}
+        | ({"cost": float(cut.costs[at])} if cut else {})
+        for at, (step, p, n) in enumerate(
+            zip(("start", *path.steps), path.p.tolist(), path.n.tolist(), strict=True)
+        )
+    ]
+    summary = {
+        "positive": str(path.positive),
+        "P": path.P,
+        "N": path.N,
+        "area": path.area,
+        "hull_area": path.hull_area,
+        "hull": path.hull,
+        "stands_at": path.cut,
+        "points": points,
+    }
+    if cut:
+        summary["cut"] = {
+            "point": cut.point,
+            "miss": cut.stakes.miss,
+            "false_alarm": cut.stakes.false_alarm,
+            "share": cut.share,
+            "cost_before": float(cut.costs[path.cut]),
+            "cost": float(cut.costs[cut.point]),
+            "n_rules": cut.model.n_rules,
+        }
+    return summary
+
+
+def path_text(summary: Mapping[str, Any], *, most: int = 60) -> str:
+    cut, points, name = summary.get("cut"), summary["points"], printable(summary["positive"])
+    marks = {"model": summary["stands_at"], "best": cut and cut["point"]}
+    rows = []
+    for at, point in enumerate(points):
+        ratios = point["best_for_cost_ratios"]
+        here = ", ".join(mark for mark, place in marks.items() if place == at)
+        if len(points) <= most or ratios or here:
+            before = points[max(at - 1, 0)]
+            p, n = point["p"] - before["p"], point["n"] - before["n"]
+            rows.append(
+                [
+                    point["step"],
+                    *(f"{count:.7g}" for count in (p, n)),
+                    f"{p / (p + n):.1%}" if p + n else "",
+                    *(f"{point[side]:.7g}" for side in "pn"),
+                    "{:.3g} to {:.3g}".format(*ratios) if ratios else "",
+                    *([f"{point['cost']:.4f}"] if cut else []),
+                    here and f"<- {here}",
+                ]
+            )
+    header = [
+        "step",
+        "+p",
+        "+n",
+        "precision",
+        "p",
+        "n",
+        "best at ratios",
+        *["cost"] * bool(cut),
+        "",
+    ]
+    lines = [
+        f"{name} (P = {summary['P']:.7g}) against the rest (N = {summary['N']:.7g})",
+        text_table(header, rows, "l" + "r" * (len(header) - 2) + "l"),
+    ]
+    if len(rows) < len(points):
+        lines.append(f"Of {len(points):,} points, those off the hull are left out; --json has all.")
+    lines.append(f"Area: {summary['area']:.4f}; of the convex hull: {summary['hull_area']:.4f}.")
+    if "area_before" in summary:
+        lines.append(f"Area before reordering: {summary['area_before']:.4f}.")
+    if cut:
+        lines.append(
+            f"A missed {name} costs {cut['miss']:g}, a false alarm {cut['false_alarm']:g}, and "
+            f"{_percent(cut['share'])} of the rows are {name}.\n"
+            f"On these counts, the best cut costs {cut['cost']:.4f} a row, and the uncut model "
+            f"{cut['cost_before']:.4f}."
+        )
+    return "\n".join(lines)
