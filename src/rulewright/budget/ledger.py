@@ -16,6 +16,7 @@ _APPLICATION_ID = 0x52574C47  # "RWLG"
 
 _TABLES = (
     "CREATE TABLE contest (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    "CREATE TABLE versions (library TEXT PRIMARY KEY, version TEXT NOT NULL)",
     """CREATE TABLE trials (
         data TEXT NOT NULL, fold INTEGER NOT NULL,
         contestant TEXT NOT NULL, number INTEGER NOT NULL, settings TEXT NOT NULL,
@@ -64,9 +65,14 @@ class FoldRecord(NamedTuple):
 
 
 class Ledger:
-    """Holds one contest, which `identity` describes. With no path it is kept in memory."""
+    """Holds one contest, which `identity` describes. With no path it is kept in memory.
 
-    def __init__(self, path: PathLike | None, identity: Mapping[str, Any]) -> None:
+    `versions` are those of the libraries that a new ledger times. An old one keeps its own.
+    """
+
+    def __init__(
+        self, path: PathLike | None, identity: Mapping[str, Any], versions: dict[str, str]
+    ) -> None:
         if path is not None:
             check_writable(path)
         self._path = path
@@ -77,13 +83,25 @@ class Ledger:
             )
         try:
             with self._explained():
-                self._open(identity)
+                self._open(identity, versions)
         except BaseException:
             self.close()
             raise
 
     def close(self) -> None:
         self._database.close()
+
+    def check_versions(self, versions: dict[str, str]) -> None:
+        """Call this before adding trials. Reading is the same under any versions."""
+        if changes := [
+            f"{name} {self.versions.get(name)} there, {versions.get(name)} here"
+            for name in self.versions | versions
+            if self.versions.get(name) != versions.get(name)
+        ]:
+            raise RulewrightError(
+                f"The ledger {self._path} timed other library versions ({'; '.join(changes)}). "
+                "Install those to resume it, or name a new file."
+            )
 
     def add_trial(self, data: str, fold: int, trial: Trial) -> None:
         with self._transaction():
@@ -125,19 +143,20 @@ class Ledger:
             row = trial._asdict() | {"kept": None if trial.kept is None else json.dumps(trial.kept)}
             self._database.execute(statement, (data, fold, *row.values()))
 
-    def _open(self, identity: Mapping[str, Any]) -> None:
+    def _open(self, identity: Mapping[str, Any], versions: dict[str, str]) -> None:
         execute = self._database.execute
         wanted = {key: json.dumps(value, sort_keys=True) for key, value in identity.items()}
         with self._database:
-            execute("BEGIN IMMEDIATE")
-            if execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
-                self._check(wanted)
-            else:
+            execute("BEGIN")
+            if not execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
                 execute(f"PRAGMA application_id = {_APPLICATION_ID}")
                 execute(f"PRAGMA user_version = {FORMAT_VERSION}")
                 for table in _TABLES:
                     execute(table)
                 self._database.executemany("INSERT INTO contest VALUES (?, ?)", wanted.items())
+                self._database.executemany("INSERT INTO versions VALUES (?, ?)", versions.items())
+            self._check(wanted)
+            self.versions = dict(execute("SELECT * FROM versions ORDER BY rowid").fetchall())
         # A commit then takes microseconds and survives a killed process. A power cut may lose
         # the last few, but leaves the file sound.
         execute("PRAGMA journal_mode = WAL")

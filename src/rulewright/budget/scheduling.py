@@ -9,7 +9,7 @@ from rulewright.budget.workers import Worker
 
 
 class Job(NamedTuple):
-    """`work(worker, data)` is to be run. Jobs that share their data should be next to each other."""
+    """`work(worker, data)` is to be run. Keep jobs that share their data together."""
 
     work: Callable[[Worker, Any], Any]
     data: Any

@@ -11,6 +11,7 @@ import psutil
 
 from rulewright.budget.clock import cpu_seconds
 from rulewright.errors import RulewrightError
+from rulewright.tables.memory import available_memory
 
 _SIZE = re.compile(r"\s*(\d+\.?\d*)\s*([kmgt])i?b?\s*")
 _LEAST_MEMORY = 200 * 2**20  # Python with its numerical libraries loaded.
@@ -72,7 +73,7 @@ def parse_memory(size: object) -> int:
 
 def fair_memory(n_workers: int) -> int:
     """A cap for each worker that leaves this machine some room."""
-    return max(2**30, int(0.8 * psutil.virtual_memory().total / max(2, n_workers)))
+    return max(2**30, int(0.8 * available_memory() / max(2, n_workers)))
 
 
 def usable_cores() -> int:

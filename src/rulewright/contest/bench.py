@@ -5,6 +5,7 @@ Only `judge` touches the test rows, and it changes nothing that the other steps 
 
 import gc
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -17,9 +18,10 @@ from rulewright.contest.fitting import Encoded, encode_training, fit_learner, se
 from rulewright.contest.folds import Rows, inner_splits
 from rulewright.contest.sizes import model_size
 from rulewright.tables.frames import take
-from rulewright.tables.table import Table
+from rulewright.tables.table import Column, Table
 
 _WARM_ROWS = 60
+_SELECTION_SHARE = 0.8  # Of a wrapper's time. The rest lets it finish a fit and fit its learner.
 _ALL = -1  # Stands for the whole training fold among the inner splits.
 
 
@@ -67,10 +69,11 @@ class Bench:
         gc.freeze()
 
     def select(self, seconds: float | None) -> tuple[list[int], bool]:
-        """A wrapper stops after `seconds`, with the best subset so far."""
+        """A wrapper stops before `seconds` are up, with the best subset so far."""
         selector, limits = self._contestant.selector, dict[str, Any]()
         if self._contestant.wraps:
             if seconds is not None:
+                seconds *= _SELECTION_SHARE
                 limits["budget"] = min(seconds, parse_duration(selector.budget or seconds))
             if self._structure.groups is not None or self._structure.times is not None:
                 limits["cv"] = self._inner
@@ -103,6 +106,10 @@ class Bench:
         if not math.isfinite(error := self._error(self._test[self._last], codes)):
             raise ValueError(f"its {self._measure.name} is not a number")
         return error, *(model_size(self._model) if with_size else (None, None))
+
+    def fitted(self) -> tuple[Any, tuple[Column, ...], Callable[[Table], Any]]:
+        """The model that was fitted last, the columns that it takes, and their encoding."""
+        return self._model, self._table.columns, self._encoded[self._last].encode
 
     def _forget_turn(self) -> None:
         self._model: Any = None

@@ -1,18 +1,21 @@
 """What competes: an optional selector, one or more learners, and an order of settings."""
 
+import pkgutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import cloudpickle
 from sklearn.base import clone, is_regressor
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from rulewright.contest.describing import distinct_names, settings_text
+from rulewright.contest.describing import digest, distinct_names, settings_text
 from rulewright.contest.fitting import ENCODINGS
 from rulewright.contest.learners import LEARNER_NAMES, TOOLBOX, Learner, built_in_learner, order_of
 from rulewright.contest.spaces import Parameters, in_turn
+from rulewright.contest.verdicts import EQUAL, UNDECIDED
 from rulewright.errors import RulewrightError, check_choice
 from rulewright.estimators.base import RuleEstimator
 from rulewright.selection.base import Selector
@@ -33,6 +36,7 @@ class Contestant:
     learners: tuple[Learner, ...]
     selector: Any = None
     selector_name: str = ""
+    origin: str = ""  # A digest of how the user described it, for the ledger.
 
     @property
     def wraps(self) -> bool:
@@ -66,6 +70,8 @@ def read_contestants(given: Any, seed: int) -> list[Contestant]:
 
 def named_apart(contestants: Sequence[Contestant]) -> list[Contestant]:
     names = distinct_names([contestant.name for contestant in contestants])
+    if taken := {EQUAL, UNDECIDED}.intersection(names):
+        raise RulewrightError(f"{taken.pop()!r} is a verdict. Give the contestant another name.")
     return [replace(old, name=name) for old, name in zip(contestants, names, strict=True)]
 
 
@@ -79,6 +85,8 @@ def _read(spec: Any, seed: int) -> Contestant:
     estimator, selector = spec.get("estimator", spec.get("name")), spec.get("selector")
     if isinstance(estimator, str) and "+" in estimator and selector is None:
         selector, estimator = (part.strip() for part in estimator.split("+", 1))
+    if isinstance(estimator, str) and "." in estimator:
+        estimator = _imported(estimator)
     if isinstance(estimator, str):
         check_choice("contestant", estimator, (*LEARNER_NAMES, "toolbox"))
     if estimator == "toolbox":
@@ -90,7 +98,27 @@ def _read(spec: Any, seed: int) -> Contestant:
         contestant = Contestant(learner.name, (learner,))
     if selector is not None:
         contestant = _with_selector(contestant, selector, seed)
-    return replace(contestant, name=str(spec.get("name") or contestant.name))
+    try:
+        cloudpickle.dumps(contestant)
+    except Exception as error:
+        raise RulewrightError(
+            f"{contestant.name} cannot be sent to a worker process: {error}. Open files, locks "
+            "and connections inside fit, not before."
+        ) from error
+    return replace(contestant, name=str(spec.get("name") or contestant.name), origin=digest([spec]))
+
+
+def _imported(path: str) -> Any:
+    """An estimator from a name such as sklearn.svm.SVC: a class, or an object made in a module."""
+    try:
+        found = pkgutil.resolve_name(path)
+        # Nothing but an estimator's class is ever called.
+        return found() if isinstance(found, type) and hasattr(found, "get_params") else found
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
+        raise RulewrightError(
+            f"Cannot make the estimator {path!r}: {error}. Name a class that needs no arguments, "
+            "such as sklearn.svm.SVC, or an estimator that a module of yours has made."
+        ) from error
 
 
 def _learner(estimator: Any, spec: Mapping[str, Any]) -> Learner:
@@ -137,9 +165,10 @@ def _with_selector(contestant: Contestant, selector: Any, seed: int) -> Contesta
     around = target.estimator
     if target.encoding == "scaled":
         around = make_pipeline(StandardScaler(), around)
-    if isinstance(selector, str):
-        check_choice("selector", selector, SELECTORS)
-        name, selector = selector, selector_for(selector, estimator=around, random_state=seed)
+    if isinstance(selector, str | Mapping):
+        settings = dict(selector) if isinstance(selector, Mapping) else {"name": selector}
+        check_choice("selector", name := settings.pop("name", None), SELECTORS)
+        selector = selector_for(name, **{"estimator": around, "random_state": seed} | settings)
     elif hasattr(selector, "get_support") and not isinstance(selector, type):
         name = type(selector).__name__
         if isinstance(selector, Wrapper) and selector.estimator is None:

@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,6 @@ from rulewright.contest.options import Options
 from rulewright.errors import RulewrightError, notify, suggest
 from rulewright.tables.frames import as_labels, as_table, take
 from rulewright.tables.identifiers import identifier_columns
-from rulewright.tables.options import ReadOptions
 from rulewright.tables.table import CODED_KINDS, Column, Labels, Table
 from rulewright.tables.training import read_training
 
@@ -34,15 +34,10 @@ class Dataset:
     splits: list[Split]
     measure: Measure
     majority_errors: list[float]  # What a fold scores with no finished run.
-    target: str
     notes: tuple[str, ...] = ()  # On how a file was read.
 
-    @property
-    def labels(self) -> Labels:
-        return Labels(self.measure.classes, self.structure.classes, self.target)
 
-
-def load_datasets(data: Any, options: Options, reading: ReadOptions) -> list[Dataset]:
+def load_datasets(data: Any, options: Options) -> list[Dataset]:
     if isinstance(data, Mapping):
         given = [(str(name), source) for name, source in data.items()]
     elif isinstance(data, list | tuple) and all(map(_is_source, data)):
@@ -51,7 +46,7 @@ def load_datasets(data: Any, options: Options, reading: ReadOptions) -> list[Dat
         given = [("", data)]
     if not given:
         raise RulewrightError(f"There is no data set. {_FORMS}")
-    read = [_read(source, options, reading) for _, source in given]
+    read = [_read(source, options) for _, source in given]
     names = distinct_names([name or own for (name, _), (own, *_) in zip(given, read, strict=True)])
     datasets = []
     for name, (_, table, labels, notes) in zip(names, read, strict=True):
@@ -67,12 +62,12 @@ def _is_source(item: object) -> bool:
     return is_pair or isinstance(item, str | os.PathLike)
 
 
-def _read(
-    source: Any, options: Options, reading: ReadOptions
-) -> tuple[str, Table, Labels, tuple[str, ...]]:
+def _read(source: Any, options: Options) -> tuple[str, Table, Labels, tuple[str, ...]]:
     if isinstance(source, str | os.PathLike):
-        training = read_training(source, target=options.target, options=reading)
-        return training.name, training.table, training.labels, tuple(training.notes)
+        training = read_training(source, target=options.target, options=options.reading)
+        if training.weights is not None:
+            notify(f"A contest does not use the weights in {training.name}. Each row counts once.")
+        return _short(training.name), training.table, training.labels, tuple(training.notes)
     if isinstance(source, list | tuple) and len(source) == 2:
         return "data", as_table(source[0]), as_labels(source[1]), ()
     if hasattr(source, "columns") and options.target is not None:
@@ -84,6 +79,11 @@ def _read(
         f"Cannot take a {type(source).__name__} as a data set. {_FORMS} A single data frame needs "
         "target= as well."
     )
+
+
+def _short(name: str) -> str:
+    """The same file must have the same name in the ledger, wherever the command is run."""
+    return Path(name.removeprefix("example:")).stem
 
 
 def _prepare(
@@ -104,13 +104,13 @@ def _prepare(
     structure = Structure(labels.codes, groups, _row_keys(table, options.time_order, "time"))
     splits = outer_splits(structure, options.folds, options.repeats, options.random_state)
     # scikit-learn is much slower with an array of objects.
-    classes = np.array(labels.classes.tolist()) if labels.classes.dtype == object else labels.classes
+    classes = (
+        np.array(labels.classes.tolist()) if labels.classes.dtype == object else labels.classes
+    )
     measure = measure_for(options.measure, options.cost, classes, labels.codes)
     majority = [_majority_error(measure, labels.codes, split) for split in splits]
     attributes = _attributes(name, table, options)
-    return Dataset(
-        name, attributes, table.columns, structure, splits, measure, majority, labels.name, notes
-    )
+    return Dataset(name, attributes, table.columns, structure, splits, measure, majority, notes)
 
 
 def _find_column(table: Table, name: str) -> int:
@@ -146,7 +146,7 @@ def _row_keys(table: Table, given: Any, role: str) -> NDArray[np.intp] | None:
 
 
 def _attributes(name: str, table: Table, options: Options) -> Table:
-    """Leave out what defines the folds, and identifiers, which give away a sorted file's classes."""
+    """Leave out what defines the folds, and identifiers, which betray a sorted file's classes."""
     keys = [key for key in (options.groups, options.time_order) if isinstance(key, str)]
     aside = {_find_column(table, key) for key in keys}
     if identifiers := [index for index in identifier_columns(table) if index not in aside]:

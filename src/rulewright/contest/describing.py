@@ -40,8 +40,10 @@ def _value_text(value: Any) -> str:
 def digest(parts: Iterable[Any]) -> str:
     hasher = hashlib.sha256()
     for part in parts:
-        is_numbers = isinstance(part, np.ndarray) and part.dtype != object
-        hasher.update(part.tobytes() if is_numbers else repr(describe(part)).encode())
+        if isinstance(part, np.ndarray) and part.dtype.kind in "biuf":
+            hasher.update(part.astype("<f8").tobytes())  # The same for any width of number.
+        else:
+            hasher.update(repr(describe(part)).encode())
         hasher.update(b"|")
     return hasher.hexdigest()[:16]
 
@@ -59,18 +61,28 @@ def describe(value: Any) -> Any:
     if isinstance(value, set | frozenset):
         return sorted(map(_value_text, value))
     if isinstance(value, np.ndarray):
-        return describe(value.tolist()) if value.dtype == object else digest([value])
+        return digest([value]) if value.dtype.kind in "biuf" else describe(value.tolist())
     if hasattr(value, "get_params"):
-        return [describe(type(value)), describe(value.get_params(deep=False))]
+        return [describe(type(value)), describe(_changed_parameters(value))]
     if hasattr(value, "rvs") and hasattr(value, "dist"):
         return [value.dist.name, describe(value.args), describe(value.kwds)]
     return _value_text(value)
 
 
+def _changed_parameters(estimator: Any) -> dict[str, Any]:
+    """Defaults are left out, because a library's next version may have more of them."""
+    signature = inspect.signature(type(estimator).__init__).parameters
+    return {
+        name: value
+        for name, value in estimator.get_params(deep=False).items()
+        if name not in signature or describe(value) != describe(signature[name].default)
+    }
+
+
 def _describe_code(code: Any) -> str:
-    module = getattr(code, "__module__", None) or "builtins"
-    name = f"{module}.{code.__qualname__}"
-    if module.partition(".")[0] not in _COVERED:
+    package = (getattr(code, "__module__", None) or "builtins").partition(".")[0]
+    name = f"{package}.{code.__qualname__}"
+    if package not in _COVERED:
         # The source of a class in a notebook or on standard input cannot be had.
         with suppress(OSError, TypeError):
             return f"{name} {digest([inspect.getsource(code)])}"

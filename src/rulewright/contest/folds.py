@@ -83,7 +83,9 @@ def _by_fold(folds: NDArray[Any]) -> list[Split]:
 
 def _grouped_folds(classes: NDArray[Any], groups: NDArray[Any], n_folds: int, seed: int) -> Rows:
     # The splitter refuses classes that are all smaller than the number of folds.
-    strata = np.where(np.bincount(classes)[classes] < n_folds, np.bincount(classes).argmax(), classes)
+    strata = np.where(
+        np.bincount(classes)[classes] < n_folds, np.bincount(classes).argmax(), classes
+    )
     splitter = StratifiedGroupKFold(n_folds, shuffle=True, random_state=seed)
     folds = np.empty(len(classes), np.intp)
     for fold, (_, test) in enumerate(splitter.split(classes, strata, groups)):

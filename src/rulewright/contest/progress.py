@@ -12,6 +12,12 @@ _MOST_LINES = 20  # Where the line cannot be rewritten, as in a log.
 _BAR = 24
 
 
+def say(*lines: str) -> None:
+    for line in lines:
+        # A note may quote a user's text, whose control characters a terminal would obey.
+        print(line if line.isprintable() else repr(line)[1:-1], file=sys.stderr, flush=True)
+
+
 class Progress:
     """`sizes` weighs the folds that are to be played. Any thread may report."""
 
@@ -22,13 +28,14 @@ class Progress:
         self._budgets: dict[int, float] = {}
         self._n_done = 0
         self._began = self._drawn = wall_seconds()
-        self._estimated = False
+        self._estimated = self._warm = False
         self._lock = threading.RLock()
 
     def say(self, text: str) -> None:
         if self._shown:
             with self._lock:
-                print(f"\r\x1b[K{text}" if self._live else text, file=sys.stderr, flush=True)
+                self.close()
+                say(text)
 
     def budget_known(self, job: int, seconds: float) -> None:
         """The first budget gives the estimate, on the guess that time grows with a table's size."""
@@ -39,9 +46,11 @@ class Progress:
                 rounds = math.ceil(len(self._sizes) / self._n_workers)
                 typical = seconds * sum(self._sizes) / len(self._sizes) / self._sizes[job]
                 total = _START_UP_SECONDS + rounds * self._n_turns * typical
-                self.say(f"Estimated time: about {format_duration(total)}.")
+                self.say(f"Estimated time: about {format_duration(total)} if no one stops early.")
 
     def spent(self, job: int, seconds: float) -> None:
+        if not self._warm:  # Starting the workers says nothing about the time that is left.
+            self._warm, self._began = True, wall_seconds() - seconds
         if self._live and self._budgets.get(job):
             with self._lock:
                 share = self._shares[job] + seconds / self._budgets[job] / self._n_turns

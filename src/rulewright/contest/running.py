@@ -14,10 +14,9 @@ from rulewright.contest.data import Dataset
 from rulewright.contest.describing import digest
 from rulewright.contest.options import Options
 from rulewright.contest.playing import Contest, play_fold, replay_fold
-from rulewright.contest.progress import Progress
+from rulewright.contest.progress import Progress, say
 from rulewright.contest.seats import hire_worker
 from rulewright.errors import RulewrightError
-from rulewright.rules.fingerprint import fingerprint
 
 Records = dict[tuple[str, int], FoldRecord]  # By data set and fold.
 _Runner = Callable[[Sequence[Job]], Iterator[tuple[int, Any]]]
@@ -34,12 +33,15 @@ class _Fold(NamedTuple):
         return self.dataset.name, self.number
 
 
-def run_contest(contest: Contest, datasets: list[Dataset], options: Options) -> Records:
+def run_contest(
+    contest: Contest, datasets: list[Dataset], options: Options
+) -> tuple[Records, dict[str, str]]:
+    """Each fold's record, and the library versions that were timed."""
     folds = [_Fold(data, number) for data in datasets for number in range(len(data.splits))]
     if options.replay and not Path(options.ledger).is_file():
         raise RulewrightError(f"There is no ledger {options.ledger} to replay. Check its name.")
     identity = {} if options.ledger is None else _identity(contest, datasets)
-    with closing(Ledger(options.ledger, identity)) as ledger:
+    with closing(Ledger(options.ledger, identity, contest.versions)) as ledger:
         records = {f.key: record for f in folds if (record := ledger.finished_fold(*f.key))}
         if options.replay and len(records) < len(folds):
             raise RulewrightError(
@@ -47,12 +49,13 @@ def run_contest(contest: Contest, datasets: list[Dataset], options: Options) -> 
                 "Finish the contest before replaying it."
             )
         to_play = folds if options.replay else [f for f in folds if f.key not in records]
-        if records and not options.replay:
-            said = f"The ledger already holds {len(records)} of {len(folds)} folds."
-            Progress([], 0, 0, options.progress).say(said)
+        if len(records) < len(folds):
+            ledger.check_versions(contest.versions)  # Only new times must match the old.
+        if records and options.progress and not options.replay:
+            say(f"The ledger already holds {len(records)} of {len(folds)} folds.")
         if to_play:
             records |= _play(contest, to_play, records, ledger, options)
-    return records
+    return records, ledger.versions
 
 
 def _play(
@@ -68,8 +71,10 @@ def _play(
             else:
                 work = partial(work, earlier=ledger.trials(*fold.key))
             if options.scheduler is None and not options.replay:
-                commit = partial(_commit, ledger, fold, progress, index, contest.rules.clock)
-                work = partial(work, on_trial=commit, on_budget=partial(progress.budget_known, index))
+                commit = partial(_commit, ledger, fold, progress, index, contest.terms.clock)
+                work = partial(
+                    work, on_trial=commit, on_budget=partial(progress.budget_known, index)
+                )
             jobs.append(Job(work, fold.dataset))
         records = {}
         with closing(progress), closing(run(jobs)) as finished:  # type: ignore[type-var]
@@ -95,17 +100,17 @@ def _runner(contest: Contest, options: Options, n_jobs: int) -> Iterator[tuple[_
         # Workers that share memory and caches would slow one another on the wall clock.
         spare = 1 if options.clock == "wall" else min(usable_cores(), _MOST_DEFAULT_WORKERS)
         n_workers = min(options.workers or spare, n_jobs)
-        hire = partial(hire_worker, contest.rules, options.memory, n_workers)
+        hire = partial(hire_worker, contest.terms, options.memory, n_workers)
         yield partial(run_locally, hire=hire, n_workers=n_workers), n_workers
         return
     with connected(options.scheduler) as client:
         threads = client.nthreads().values()
-        hire = partial(hire_worker, contest.rules, options.memory, max(threads, default=1))
+        hire = partial(hire_worker, contest.terms, options.memory, max(threads, default=1))
         yield partial(run_on_cluster, hire=hire, client=client), max(1, min(sum(threads), n_jobs))
 
 
 def _announce(contest: Contest, folds: list[_Fold], n_workers: int, options: Options) -> Progress:
-    budget, n_turns = contest.rules.budget, len(contest.lineup.contestants)
+    budget, n_turns = contest.terms.budget, len(contest.lineup.contestants)
     tables = [fold.dataset.table for fold in folds]
     sizes = [1.0 if budget else table.n_rows * len(table.columns) for table in tables]
     progress = Progress(sizes, n_turns, n_workers, options.progress)
@@ -121,9 +126,9 @@ def _announce(contest: Contest, folds: list[_Fold], n_workers: int, options: Opt
 
 
 def _identity(contest: Contest, datasets: list[Dataset]) -> dict[str, Any]:
-    """All that a trial's result depends on. A ledger refuses a contest that differs in any of it."""
+    """What a trial's result depends on. A ledger refuses a contest that differs in any of it."""
     return {
-        "data": {data.name: fingerprint(data.table, data.labels) for data in datasets},
+        "data": {data.name: _content(data) for data in datasets},
         "folds": {
             data.name: digest([*data.structure[1:], *(rows for s in data.splits for rows in s)])
             for data in datasets
@@ -132,9 +137,11 @@ def _identity(contest: Contest, datasets: list[Dataset]) -> dict[str, Any]:
             data.name: f"{data.measure.name} {digest([data.measure.costs, data.measure.scorer])}"
             for data in datasets
         },
-        "contestants": {
-            one.name: digest([one.learners, one.selector]) for one in contest.lineup.contestants
-        },
-        "versions": contest.versions,
-        **contest.rules._asdict(),
+        "contestants": {one.name: one.origin for one in contest.lineup.contestants},
+        **contest.terms._asdict(),
     }
+
+
+def _content(data: Dataset) -> str:
+    labels = [data.measure.classes.tolist(), data.structure.classes]
+    return digest([data.table.columns, *data.table.values, *labels])

@@ -20,7 +20,7 @@ _WARM_RULE_SETTINGS = 12  # Different settings reach different kernels.
 _LEAST_PATIENCE, _MOST_PATIENCE = 2.0, 30.0
 
 
-class Rules(NamedTuple):
+class Terms(NamedTuple):
     """What every turn of a contest goes by."""
 
     budget: float | None
@@ -30,16 +30,16 @@ class Rules(NamedTuple):
     seed: int
 
 
-def hire_worker(rules: Rules, memory: int | None, n_workers: int) -> Worker:
-    patience = min(max(rules.budget or rules.timeout, _LEAST_PATIENCE), _MOST_PATIENCE)
-    return Worker(Bench, Limits(rules.clock, memory or fair_memory(n_workers), patience))
+def hire_worker(terms: Terms, memory: int | None, n_workers: int) -> Worker:
+    patience = min(max(terms.budget or terms.timeout, _LEAST_PATIENCE), _MOST_PATIENCE)
+    return Worker(Bench, Limits(terms.clock, memory or fair_memory(n_workers), patience))
 
 
 class Seat:
-    def __init__(self, worker: Worker, rules: Rules, dataset: Dataset, fold: int) -> None:
-        self.rules = rules
+    def __init__(self, worker: Worker, terms: Terms, dataset: Dataset, fold: int) -> None:
+        self.terms = terms
         self._worker, self._dataset, self._fold = worker, dataset, fold
-        self._uncharged = max(rules.budget or 0.0, _UNCHARGED_SECONDS)
+        self._uncharged = max(terms.budget or 0.0, _UNCHARGED_SECONDS)
 
     def enter(self, contestant: Contestant, kept: list[int] | None) -> Outcome:
         """Make ready for a contestant's next run. None of this is charged."""
@@ -60,18 +60,18 @@ class Seat:
     def take_step(self, step: str, argument: object, seconds: float) -> Outcome:
         """With no limit of its own, as in a replay, a step is still not allowed for ever."""
         if seconds == math.inf:
-            seconds = max(self.rules.timeout, 10 * (self.rules.budget or 0))
+            seconds = max(self.terms.timeout, 10 * (self.terms.budget or 0))
         return self._worker.call(step, argument, seconds=max(seconds, 0.0))
 
     def judge(self, with_size: bool) -> Outcome:
-        seconds = self._uncharged if self.rules.budget else self.rules.timeout
+        seconds = self._uncharged if self.terms.budget else self.terms.timeout
         return self._worker.call("judge", with_size, seconds=seconds)
 
     def _supply(self) -> None:
         holds = self._worker.holds
         holds.pop("turn", None)
         if holds.get("data") != self._dataset.name:
-            self._must("load", self._dataset, self.rules.seed)
+            self._must("load", self._dataset, self.terms.seed)
             holds.update(data=self._dataset.name, fold=None)
         if holds["fold"] != self._fold:
             self._must("open_fold", self._fold)
@@ -98,7 +98,7 @@ class Seat:
         if key in worker.holds or contestant.name in worker.remembers:
             return
         ours = [isinstance(learner.estimator, RuleEstimator) for learner in contestant.learners]
-        first = contestant.settings(self.rules.seed)
+        first = contestant.settings(self.terms.seed)
         settings = [
             setting
             for place, setting in enumerate(islice(first, len(ours) * _WARM_RULE_SETTINGS))
@@ -106,7 +106,9 @@ class Seat:
         ]
         compiles = any(ours) or (contestant.selector is not None and not contestant.wraps)
         worker.idle = 0.0
-        seconds = _COMPILE_SECONDS if compiles and _is_built_in(contestant, ours) else self._uncharged
+        seconds = (
+            _COMPILE_SECONDS if compiles and _is_built_in(contestant, ours) else self._uncharged
+        )
         if worker.call("warm_up", settings, seconds=seconds).status == "finished":
             worker.holds[key] = True
         else:
@@ -114,4 +116,6 @@ class Seat:
 
 
 def _is_built_in(contestant: Contestant, ours: list[bool]) -> bool:
-    return all(learner.built_in or own for learner, own in zip(contestant.learners, ours, strict=True))
+    return all(
+        learner.built_in or own for learner, own in zip(contestant.learners, ours, strict=True)
+    )

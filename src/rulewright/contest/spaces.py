@@ -56,7 +56,9 @@ def _choices(name: str, given: Any) -> Any:
         return given
     if isinstance(given, Mapping) and given.keys() & {"low", "high"}:
         low, high, log = given.get("low"), given.get("high"), bool(given.get("log"))
-        numbers = isinstance(low, Real) and isinstance(high, Real) and given.keys() <= {*Range._fields}
+        numbers = (
+            isinstance(low, Real) and isinstance(high, Real) and given.keys() <= {*Range._fields}
+        )
         if not numbers or not (0 if log else -math.inf) < given["low"] <= given["high"] < math.inf:
             raise RulewrightError(
                 f"Cannot draw {name} from {dict(given)}. Give low and high, in that order, and "

@@ -14,10 +14,10 @@ from rulewright.budget.attempts import Outcome
 from rulewright.budget.ledger import Trial
 from rulewright.contest.contestants import Contestant, Setting
 from rulewright.contest.seats import Seat
+from rulewright.errors import RulewrightError
 
 _MOST_LOSSES = 3  # Each costs a new worker, or a long wait, that no clock charges.
 _MOST_FAILURES_IN_A_ROW = 25
-_SELECTION_SHARE = 0.8  # Of a wrapper's time. The rest lets it finish a fit and fit its learner.
 _LEAST_SECONDS = 1e-6
 
 
@@ -40,7 +40,7 @@ class Turn:
         self.spent = 0.0
         self.one_run_seconds: float | None = None
         self._seat, self._record = seat, record
-        self._order, self._settings = contestant.settings(seat.rules.seed), list[Setting]()
+        self._order, self._settings = contestant.settings(seat.terms.seed), list[Setting]()
         self._pick: int | None = None
         self._to_beat: float | None = None
         self._kept: list[int] | None = None
@@ -67,17 +67,23 @@ class Turn:
                 trial = Trial(**again | ({"kept": trial.kept} if trial.hurried else {}))
             self._note(trial)
 
+    @property
+    def _must_select(self) -> bool:
+        return self.contestant.selector is not None and self._kept is None
+
     def _ending(self, seconds: float, one_run: bool) -> str:
-        selection_failed = self.trials and self.contestant.selector and self._kept is None
+        selection_failed = self.trials and self._must_select
         if one_run and self._pick is not None:
             return "one run"
         if seconds - self.spent < _LEAST_SECONDS:
             return "budget"
         if self._setting(len(self.trials) + 1) is None:
             return "settings"
-        if len(self.trials) == self._seat.rules.max_runs:
+        if len(self.trials) == self._seat.terms.max_runs:
             return "runs"
-        too_many = self._losses >= _MOST_LOSSES or self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW
+        too_many = (
+            self._losses >= _MOST_LOSSES or self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW
+        )
         return "failures" if selection_failed or too_many else ""
 
     def _setting(self, number: int) -> Setting | None:
@@ -86,7 +92,7 @@ class Turn:
 
     def _note(self, trial: Trial) -> None:
         self.trials.append(trial)
-        self.spent += trial.seconds(self._seat.rules.clock)
+        self.spent += trial.seconds(self._seat.terms.clock)
         self._kept = self._kept if trial.kept is None else trial.kept
         self._to_beat = self._to_beat if trial.to_beat is None else trial.to_beat
         self._losses += trial.status not in ("finished", "raised")
@@ -98,12 +104,16 @@ class Turn:
     def _run(self, seconds: float) -> Trial:
         number = len(self.trials) + 1
         setting = self._setting(number)
-        assert setting is not None
+        if setting is None:
+            raise RulewrightError(
+                f"The ledger has more runs of {self.contestant.name!r} than it has settings. "
+                "Replay it with the version of Rulewright that wrote it."
+            )
         self._trial = Trial(self.contestant.name, number, self.contestant.text(setting))
         self._allowed = seconds
         try:
             self._value(self._seat.enter(self.contestant, self._kept))
-            if self.contestant.selector is not None and self._kept is None:
+            if self._must_select:
                 self._select()
             leads = self._pick is None or self._beats_the_pick(setting)
             if leads:
@@ -115,9 +125,8 @@ class Turn:
         return self._trial
 
     def _select(self) -> None:
-        limited = self._allowed < math.inf
-        kept, hurried = self._charged("select", self._allowed * _SELECTION_SHARE if limited else None)
-        seconds = self._trial.seconds(self._seat.rules.clock)
+        kept, hurried = self._charged("select", self._allowed if self._allowed < math.inf else None)
+        seconds = self._trial.seconds(self._seat.terms.clock)
         self._update(kept=kept, hurried=hurried, selection_seconds=seconds)
 
     def _beats_the_pick(self, setting: Setting) -> bool:
@@ -138,7 +147,7 @@ class Turn:
         return validation < to_beat
 
     def _charged(self, step: str, argument: object) -> Any:
-        left = self._allowed - self._trial.seconds(self._seat.rules.clock)
+        left = self._allowed - self._trial.seconds(self._seat.terms.clock)
         outcome = self._seat.take_step(step, argument, left)
         self._update(
             cpu_seconds=self._trial.cpu_seconds + outcome.cpu_seconds,

@@ -1,0 +1,106 @@
+"""`rulewright compare`: compare learners at equal time."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from rulewright.cli.output import Json, print_json
+from rulewright.cli.reading import ReadOptions, with_read_options
+
+Text = str | None
+Count = int | None
+
+
+def _option(metavar: str, text: str, *flags: str) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=text)
+
+
+def _switch(flag: str, text: str) -> Any:
+    return typer.Option(flag, help=text)
+
+
+_CONTESTANT = (
+    "Give two or more: rules, ripper or another rule learner, tree, mlp, knn, naive-bayes, "
+    "logistic, forest, boosting or toolbox. A selector may come first: forward+tree."
+)
+_BUDGET = "Each contestant's time in each fold, as 10s. By default, the slowest one's single run."
+_MEASURE = "error (the default), balanced-error, or a scikit-learn scorer such as f1_macro."
+
+
+@with_read_options
+def command(
+    data: Annotated[
+        list[str], typer.Argument(help="Files, example:NAME, or a contest's TOML file.")
+    ],
+    contestants: Annotated[list[str] | None, _option("NAME", _CONTESTANT, "--contestant")] = None,
+    target: Annotated[Text, _option("COLUMN", "The class; by default the last.")] = None,
+    budget: Annotated[Text, _option("TIME", _BUDGET)] = None,
+    max_runs: Annotated[Count, _option("N", "Stop a contestant after so many runs.")] = None,
+    clock: Annotated[Text, _option("cpu|wall", "What is charged; cpu by default.")] = None,
+    folds: Annotated[Count, _option("N", "The number of folds; 5 by default.")] = None,
+    repeats: Annotated[Count, _option("N", "Deal the folds so many times.")] = None,
+    groups: Annotated[Text, _option("COLUMN", "Keep each group's rows in one fold.")] = None,
+    time_order: Annotated[Text, _option("COLUMN", "Always test on later rows.")] = None,
+    measure: Annotated[Text, _option("NAME", _MEASURE)] = None,
+    cost: Annotated[Text, _option("COSTS", "Measure cost: 5:1, bad=5 or 0,5;1,0.")] = None,
+    equivalence: Annotated[
+        float | None, _option("X", "A difference too small to matter; 0.01 by default.")
+    ] = None,
+    controls: Annotated[
+        bool, _switch("--controls", "Add the three controls to wrapper against filter+toolbox.")
+    ] = False,
+    timeout: Annotated[Text, _option("TIME", "The limit on a run that sets the budget.")] = None,
+    memory: Annotated[Text, _option("SIZE", "Each worker's memory cap, as 2GB.")] = None,
+    workers: Annotated[Count, _option("N", "Local processes; by default one a core.")] = None,
+    scheduler: Annotated[Text, _option("ADDRESS", "Run on this Dask cluster.")] = None,
+    ledger: Annotated[Path | None, _option("FILE", "Record each run here, and resume.")] = None,
+    replay: Annotated[
+        bool, _switch("--replay", "Repeat the ledger's runs and check them.")
+    ] = False,
+    seed: Annotated[Count, _option("N", "The seed of folds, settings and learners.")] = None,
+    plot: Annotated[Path | None, _option("FILE", "Draw error against time.")] = None,
+    ranks: Annotated[Path | None, _option("FILE", "Draw the critical-difference diagram.")] = None,
+    report: Annotated[Path | None, _option("FILE", "Write everything as one HTML file.")] = None,
+    quiet: Annotated[bool, _switch("--quiet", "Show no estimate and no progress.")] = False,
+    as_json: Json = False,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Give each contestant the same time, and say which errs least."""
+    from rulewright.contest import compare
+    from rulewright.views.contest_files import ContestFiles
+    from rulewright.views.contest_terminal import contest_text
+
+    files = ContestFiles(plot, ranks, report)
+    files.check(data, ledger)
+    result = compare(
+        data,
+        contestants or None,
+        target=target,
+        budget=budget,
+        max_runs=max_runs,
+        clock=clock,
+        folds=folds,
+        repeats=repeats,
+        groups=groups,
+        time_order=time_order,
+        measure=measure,
+        cost=cost,
+        equivalence=equivalence,
+        controls=controls or None,
+        timeout=timeout,
+        memory=memory,
+        workers=workers,
+        scheduler=scheduler,
+        ledger=ledger,
+        replay=replay or None,
+        random_state=seed,
+        reading=None if reading == ReadOptions() else vars(reading),
+        progress=False if quiet else None,
+    )
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        print(contest_text(result))
+    files.write(result)

@@ -1,0 +1,28 @@
+"""A contest's result as one HTML page that needs no network."""
+
+import json
+
+from rulewright.contest.results import Comparison
+from rulewright.views.contest_plots import plot_error_curves, plot_ranks
+from rulewright.views.contest_tables import LEGEND, dataset_section, overall_section, versions_text
+from rulewright.views.pages import image_source, render
+
+
+def contest_report(comparison: Comparison) -> str:
+    """The page that `rulewright compare --report` writes."""
+    curves = "Test error of each contestant's pick so far, against time."
+    ranks = "Mean ranks. A bar joins contestants that are within the critical difference."
+    parts = [
+        (dataset_section(result, comparison.clock), image_source(plot_error_curves(result)), curves)
+        for result in comparison.datasets
+    ]
+    if comparison.overall:
+        section = overall_section(comparison, comparison.overall)
+        parts.insert(0, (section, image_source(plot_ranks(comparison)), ranks))
+    return render(
+        "contest.html",
+        names=[standing.name for standing in comparison.datasets[0].contestants],
+        parts=parts,
+        closing=f"{LEGEND} {versions_text(comparison)}",
+        figures=json.dumps(comparison.to_dict(), indent=1),
+    )

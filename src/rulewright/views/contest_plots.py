@@ -1,0 +1,102 @@
+"""Error against time, and the critical-difference diagram."""
+
+import math
+from itertools import cycle
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
+
+from rulewright.budget.clock import format_duration
+from rulewright.contest.results import Comparison, DatasetResult
+from rulewright.contest.verdicts import IN_PERCENT
+from rulewright.errors import RulewrightError
+from rulewright.views.style import GREY, INK, PALETTE, literal, new_figure
+
+_MOST_COLUMNS = 3
+_DASHES = ("-", "--", ":", "-.")
+
+
+def plot_error_curves(result: Comparison | DatasetResult) -> Figure:
+    """Draw the test error of each contestant's pick so far against time, for each data set."""
+    datasets = result.datasets if isinstance(result, Comparison) else [result]
+    columns = min(len(datasets), _MOST_COLUMNS)
+    rows = math.ceil(len(datasets) / columns)
+    figure = new_figure(6.4, 4.0) if len(datasets) == 1 else new_figure(4 * columns, 3 * rows + 0.4)
+    for place, dataset in enumerate(datasets, 1):
+        _draw_curves(dataset, figure.add_subplot(rows, columns, place))
+    legend = {
+        label: handle
+        for ax in figure.axes
+        for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)
+    }
+    figure.legend(legend.values(), legend, loc="outside lower center", ncols=3, frameon=False)
+    return figure
+
+
+def _draw_curves(result: DatasetResult, ax: Axes) -> None:
+    budget = result.budget_seconds or 1.0
+    changes = [seconds for one in result.contestants for seconds, _ in one.curve if seconds]
+    start, end = min([*changes, budget]) / 1.5, budget * 1.3
+    for place, (one, color) in enumerate(zip(result.contestants, cycle(PALETTE))):
+        times = [max(seconds, start) for seconds, _ in one.curve]
+        errors = [error for _, error in one.curve]
+        dashes = _DASHES[place // len(PALETTE) % len(_DASHES)]
+        label = literal(one.name, longest=30)
+        ax.step([*times, budget], [*errors, one.error], dashes, where="post", c=color, label=label)
+        ax.plot(budget, one.error, "o", color=color, ms=5)
+    for crossing in result.crossings[1:]:
+        error = dict(result[crossing.leader].curve)[crossing.seconds]
+        ax.plot(crossing.seconds, error, "o", ms=9, mfc="none", mec=INK, label="the lead changes")
+    ax.axvline(budget, color=GREY, lw=0.8, ls="--", zorder=0, label="budget")
+    ax.set(xscale="log", xlim=(start, end), xlabel="time in a fold", title=literal(result.name))
+    ax.set_ylabel(literal(f"test {result.measure}"))
+    durations = FuncFormatter(lambda seconds, _: format_duration(seconds))
+    ax.xaxis.set_major_formatter(durations)
+    # A span of less than a decade may hold no major tick.
+    ax.xaxis.set_minor_formatter(NullFormatter() if end / start > 10 else durations)
+    ax.tick_params(axis="x", which="minor", labelsize=7, labelrotation=45)
+    if result.measure in IN_PERCENT:
+        ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def plot_ranks(comparison: Comparison) -> Figure:
+    """Draw mean ranks over the data sets. A bar joins those within the critical difference."""
+    if (overall := comparison.overall) is None:
+        raise RulewrightError("A critical-difference diagram needs two or more data sets.")
+    ranks = dict(sorted(overall.mean_ranks.items(), key=lambda item: item[1]))
+    count, gap = len(ranks), overall.critical_difference
+    bars = _cliques(list(ranks.values()), gap)
+    on_left = math.ceil(count / 2)
+    top = 0.5 + 0.4 * len(bars)
+    figure = new_figure(7.0, 1.1 + 0.3 * (top + on_left))
+    ax = figure.add_subplot()
+    margin = 0.04 * count
+    for place, (name, rank) in enumerate(ranks.items()):
+        left = place < on_left
+        depth, edge = (place, 1 - margin) if left else (count - 1 - place, count + margin)
+        ax.plot([rank, rank, edge], [0, top + depth, top + depth], color=INK, lw=0.9)
+        label = f" {literal(name, longest=30)} ({rank:.2f}) "
+        ax.text(edge, top + depth, label, ha="right" if left else "left", va="center")
+    for depth, ends in enumerate(bars, 1):
+        ax.plot(ends, [0.4 * depth] * 2, color=PALETTE[0], lw=4, solid_capstyle="round")
+    ax.errorbar(1 + gap / 2, -1.7, xerr=gap / 2, color=INK, capsize=3, lw=1, clip_on=False)
+    ax.text(1, -2.0, f"critical difference {gap:.2f}", fontsize=9)
+    ax.set(xlim=(1 - margin, max(count, 1 + gap) + margin), ylim=(top + on_left - 0.5, 0))
+    ax.set(xticks=range(1, count + 1), yticks=[])
+    ax.set_xlabel(f"mean rank over {len(comparison.datasets)} data sets; 1 is best")
+    ax.xaxis.tick_top()
+    ax.spines["top"].set_bounds(1, count)
+    ax.spines[["left", "right", "bottom"]].set_visible(False)
+    return figure
+
+
+def _cliques(ranks: list[float], gap: float) -> list[tuple[float, float]]:
+    """The longest runs of sorted ranks whose ends are no further apart than `gap`."""
+    found: list[tuple[float, float]] = []
+    for place, low in enumerate(ranks):
+        near = [rank for rank in ranks[place + 1 :] if rank - low <= gap]
+        if near and (not found or near[-1] > found[-1][1]):
+            found.append((low, near[-1]))
+    return found
