@@ -21,6 +21,17 @@ def check_writable(path: PathLike) -> None:
         raise RulewrightError(
             f"Cannot write {target}: the folder {target.parent} does not exist. Create it first."
         )
+    is_device = target.exists() and not target.is_file()
+    if not is_device and not os.access(target.resolve().parent, os.W_OK):
+        raise RulewrightError(f"Cannot write {target}: its folder is read-only. Choose another.")
+
+
+def check_output(path: PathLike, *inputs: PathLike) -> None:
+    """Refuse also a path that is one of the files being read."""
+    check_writable(path)
+    target = Path(path)
+    if target.is_file() and any(Path(read).is_file() and target.samefile(read) for read in inputs):
+        raise RulewrightError(f"Cannot write {target}: it is also an input. Give another name.")
 
 
 @contextmanager

@@ -1,71 +1,149 @@
 """`rulewright fit`: learn rules from a file, print them, and save them."""
 
+import os
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from rulewright.cli.flags import named_values, option, plain_value
 from rulewright.cli.output import Json, notice, print_json, progress_bar
 from rulewright.cli.reading import ReadOptions, with_read_options
+from rulewright.errors import RulewrightError
+from rulewright.files import check_writable
 from rulewright.learners.catalogue import LEARNERS
+from rulewright.tables.options import counted, find_columns
+
+if TYPE_CHECKING:
+    from rulewright.tables.table import Table
 
 _Text = str | None
 _Texts = list[str] | None
-
-
-def _option(metavar: str, text: str, *flags: str) -> Any:
-    return typer.Option(*flags, metavar=metavar, help=text, show_default=False)
+_Whole = int | None
+_TABLE_SUFFIXES = (".csv", ".tsv", ".arff", ".parquet", ".xlsx", ".xls", ".gz")
 
 
 @with_read_options
 def command(
     data: Annotated[str, typer.Argument(help="A file, - or example:NAME.")],
-    target: Annotated[_Text, _option("COLUMN", "The class; by default the last column.")] = None,
-    out: Annotated[Path | None, _option("FILE", "Save the model, as .json or .rules.")] = None,
-    learner: Annotated[_Text, _option("NAME", f"One of: {', '.join(LEARNERS)}.")] = None,
-    heuristic: Annotated[_Text, _option("H", "A name such as laplace, or a formula.")] = None,
-    cv: Annotated[int | None, _option("N", "Also test by N-fold cross-validation.")] = None,
-    max_rules: Annotated[int | None, _option("N", "The most rules in the model.")] = None,
-    max_conditions: Annotated[int | None, _option("N", "The most conditions in a rule.")] = None,
-    min_coverage: Annotated[float | None, _option("N", "The least rows a rule covers.")] = None,
-    cost: Annotated[_Text, _option("COSTS", "Of mistakes: 5:1, bad=5 or '0,5;1,0'.")] = None,
-    seed: Annotated[int | None, _option("N", "The seed of folds and samples.")] = None,
+    target: Annotated[_Text, option("COLUMN", "The class; by default the last column.")] = None,
+    out: Annotated[Path | None, option("FILE", "Save the model, as .json or .rules.")] = None,
+    learner: Annotated[_Text, option("NAME", f"One of: {', '.join(LEARNERS)}.")] = None,
+    heuristic: Annotated[_Text, option("H", "A name such as laplace, or a formula.")] = None,
+    cv: Annotated[_Whole, option("N", "Also test by cross-validation with N folds.")] = None,
+    max_rules: Annotated[_Whole, option("N", "The most rules in the model.")] = None,
+    max_conditions: Annotated[_Whole, option("N", "The most conditions in a rule.")] = None,
+    min_coverage: Annotated[float | None, option("N", "The least rows that a rule covers.")] = None,
+    operators: Annotated[_Texts, option("TESTS", "The tests allowed, such as '<=,>,='.")] = None,
+    columns: Annotated[_Texts, option("COLUMNS", "Learn from these columns only.")] = None,
+    strategy: Annotated[_Text, option("NAME", "list, set, or concept for one class.")] = None,
+    positive: Annotated[_Text, option("CLASS", "Learn rules for this class only.")] = None,
+    beam_width: Annotated[_Whole, option("N", "The rules refined side by side.")] = None,
+    cost: Annotated[
+        _Text,
+        option("COSTS", "What mistakes cost: 5:1 (missing the rarer class), bad=5 or '0,5;1,0'."),
+    ] = None,
+    class_weight: Annotated[_Text, option("WEIGHTS", "balanced, or such as bad=5.")] = None,
+    weight: Annotated[_Text, option("COLUMN", "A column that holds each row's weight.")] = None,
+    others: Annotated[
+        _Texts, option("NAME=VALUE", "Another of the learner's settings.", "--set")
+    ] = None,
+    start_from: Annotated[Path | None, option("FILE", "Keep these rules; learn the rest.")] = None,
+    select: Annotated[_Text, option("NAME", "First select columns, as by relieff.")] = None,
+    keep: Annotated[_Text, option("N", "How many to select, or a share such as 0.25.")] = None,
+    budget: Annotated[_Text, option("TIME", "Search for settings this long, as 10s.")] = None,
+    trials: Annotated[_Whole, option("N", "Try this many settings, and keep the best.")] = None,
+    seed: Annotated[_Whole, option("N", "The seed of folds and samples; 0 by default.")] = None,
+    jobs: Annotated[_Whole, option("N", "Threads; -1 for all cores. Same model for any.")] = None,
     as_json: Json = False,
     *,
     reading: ReadOptions,
 ) -> None:
-    """Learn rules from a table, and print them."""
+    """Learn rules from a table. What is printed can be saved as a .rules file."""
+    if out:
+        _check_out(out, data, start_from)
+
+    from rulewright.cli.plan import Plan
     from rulewright.learners.cross_validation import cross_validate
-    from rulewright.learners.fitting import fit_model
+    from rulewright.learners.expert import read_expert
     from rulewright.learners.lessons import Lesson
     from rulewright.tables.training import read_training
+    from rulewright.views.fit import fit_summary, fit_text
 
-    given = {
+    flags = {
         "heuristic": heuristic,
         "max_rules": max_rules,
         "max_conditions": max_conditions,
         "min_coverage": min_coverage,
+        "operators": operators and [op.strip() for op in ",".join(operators).split(",")],
+        "strategy": strategy or (None if positive is None else "concept"),
+        "positive": positive,
+        "beam_width": beam_width,
         "cost": cost,
+        "class_weight": class_weight,
         "random_state": seed,
+        "n_jobs": jobs,
     }
-    settings = {name: value for name, value in given.items() if value is not None}
-    read = read_training(data, target=target, options=reading)
+    settings = {name: value for name, value in flags.items() if value is not None}
+    settings |= named_values(others)
+    plan = Plan(learner, budget, trials, select, keep and plain_value(keep))
+    plan.check(settings)
+
+    read = read_training(data, target=target, weight=weight, options=reading)
     notice("\n".join(read.notes))
     lesson = Lesson(read.table, read.labels, read.weights)
+    settings = _allowed_columns(read.table, columns, reading) | settings
+    if start_from:
+        plan = replace(plan, expert=read_expert(start_from, lesson))
 
-    def fit(lesson: Lesson, settings: Any, show: Any) -> Any:
-        return fit_model(*lesson, learner or "default", settings, show)
-
+    validation = None
+    if cv is not None:
+        with progress_bar("Cross-validating") as show:
+            validation = cross_validate(plan.fit, lesson, settings, cv, show)
     with progress_bar("Learning") as show:
-        model = fit(lesson, settings, show)
+        model = plan.fit(lesson, settings, show)
     model = replace(model, origin={**model.origin, "data": read.name, "reading": read.reading})
-    if out:
+    if out:  # First, as the reader of a pipe may stop the printing.
         model.save(out)
-    figures = cv and cross_validate(fit, lesson, settings, cv).summary()
+        notice(f"Saved {counted(model.n_rules, 'rule')} to {out}.")
+    summary = fit_summary(model, validation)
     if as_json:
-        print_json({"text": str(model), "cv": figures})
+        print_json(summary)
     else:
-        print(model)
-        if figures:
-            print(f"# Cross-validated accuracy: {figures['accuracy']:.1%}")
+        print(fit_text(summary))
+
+
+def _check_out(out: Path, data: str, start_from: Path | None) -> None:
+    check_writable(out)
+    if str(out) == "-":
+        raise RulewrightError("The rules go to standard output anyway. Leave --out out.")
+    if not out.is_file():
+        return
+    for source, role in ((0 if data == "-" else data, "data"), (start_from, "rules to start from")):
+        with suppress(OSError):
+            if source is not None and os.path.samestat(out.stat(), os.stat(source)):  # noqa: PTH116
+                raise RulewrightError(f"--out would overwrite the {role}, {out}. Name a new file.")
+    if out.suffix.lower() in _TABLE_SUFFIXES:
+        raise RulewrightError(f"--out would overwrite the table {out}. Name a .json or .rules file.")
+
+
+def _allowed_columns(
+    table: "Table", given: Sequence[str] | None, reading: ReadOptions
+) -> dict[str, Any]:
+    """The setting `columns`, where one is needed."""
+    from rulewright.tables.identifiers import identifier_columns
+
+    names = [column.name for column in table.columns]
+    if given:
+        return {"columns": find_columns(given, names, "--columns")}
+    typed = [*reading.categorical, *reading.numeric, *reading.ordered]
+    if not typed:
+        return {}
+    # Giving a column a type vouches for it, and the learner must not then leave it out.
+    vouched = {name.strip() for text in typed for name in (text, *text.split(","))}
+    doubted = {names[index] for index in identifier_columns(table)}
+    allowed = [name for name in names if name in vouched or name not in doubted]
+    return {"columns": allowed} if doubted & vouched else {}

@@ -1,5 +1,6 @@
 """The scikit-learn faces of the learners."""
 
+from rulewright.estimators.boosted import BoostedRuleClassifier
 from rulewright.estimators.default import RuleClassifier
 from rulewright.estimators.named import (
     CN2Classifier,
@@ -9,6 +10,7 @@ from rulewright.estimators.named import (
 )
 
 __all__ = [
+    "BoostedRuleClassifier",
     "CN2Classifier",
     "FoilClassifier",
     "IREPClassifier",

@@ -1,5 +1,6 @@
 """What all our classifiers share."""
 
+from copy import copy
 from functools import cache
 from typing import Any, ClassVar, Self
 
@@ -9,7 +10,9 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from rulewright.learners.fitting import fit_model
+from rulewright.learners.expert import fit_after, read_expert
+from rulewright.learners.fitting import Settings, fit_model
+from rulewright.learners.lessons import Lesson
 from rulewright.rules.model import RuleModel
 from rulewright.search.rows import Floats
 from rulewright.tables.frames import as_labels, as_table, as_weights
@@ -22,10 +25,18 @@ class RuleEstimator(ClassifierMixin, BaseEstimator):
     _learner: ClassVar[str]
     model_: RuleModel
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn rules from a data frame or an array, with its columns as they come."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, start_from: Any = None) -> Self:
+        """Learn rules from a data frame or an array, with its columns as they come.
+
+        `start_from` holds an expert's rules, which are kept exactly and stand before the learned
+        ones: a `RuleModel`, rule text, or the path of a .rules or .json file.
+        """
         table, labels = as_table(X), as_labels(y)
-        self.model_ = self._fit_model(table, labels, as_weights(sample_weight, table.n_rows))
+        lesson = Lesson(table, labels, as_weights(sample_weight, table.n_rows))
+        if start_from is None:
+            self.model_ = self._fit_model(*lesson)
+        else:
+            self.model_ = self._fit_after(read_expert(start_from, lesson), lesson)
         self.classes_ = labels.classes
         self.n_features_in_ = len(table.columns)
         if table.named:
@@ -57,6 +68,17 @@ class RuleEstimator(ClassifierMixin, BaseEstimator):
 
     def _fit_model(self, table: Table, labels: Labels, weights: Floats | None) -> RuleModel:
         return fit_model(table, labels, weights, self._learner, self._settings())
+
+    def _fit_after(self, expert: RuleModel, lesson: Lesson) -> RuleModel:
+        def fit_rest(rest: Lesson, settings: Settings, _: object) -> RuleModel:
+            helper = copy(self)
+            helper._keep(dict(settings))
+            return helper._fit_model(*rest)
+
+        settings = self._settings()
+        if expert.kind == "set" and settings.get("strategy") == "list":
+            settings["strategy"] = "set"
+        return fit_after(expert, self._learner, fit_rest, lesson, settings)
 
     def _settings(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _parameter_names(type(self))}

@@ -22,7 +22,10 @@ def parse_rules(text: str) -> RuleModel:
 
 
 def parse_against(
-    text: str, columns: Sequence[Column] | None = None, classes: Sequence[Label] | None = None
+    text: str,
+    columns: Sequence[Column] | None = None,
+    classes: Sequence[Label] | None = None,
+    needs_else: bool = True,
 ) -> RuleModel:
     """Read rule text. Given a table's columns or classes, the rules must be about those."""
     if not isinstance(text, str):
@@ -35,7 +38,7 @@ def parse_against(
             "Check that it is the model and not the data, and keep so large a model as JSON."
         )
     draft = read_draft(text)
-    kind = _kind(draft)
+    kind = _kind(draft, needs_else)
     schema = Schema(draft, columns)
     labels = _Classes(draft, classes)
     if fault := size_fault(len(draft.rules), len(labels.classes)):
@@ -54,7 +57,7 @@ def parse_against(
     return RuleModel(
         kind,
         rules,
-        rule(draft.default) if draft.default else Rule((), base.index(max(base))),
+        rule(draft.default) if draft.default else Rule((), base.index(max(base)) if base else 0),
         labels.classes,
         schema.columns,
         draft.target,
@@ -67,7 +70,7 @@ def parse_against(
     )
 
 
-def _kind(draft: Draft) -> ModelKind:
+def _kind(draft: Draft, needs_else: bool) -> ModelKind:
     """Settle the kind of model, and refuse what does not belong in it."""
     if not (draft.rules or draft.default or draft.base):
         raise RulewrightError(
@@ -80,7 +83,7 @@ def _kind(draft: Draft) -> ModelKind:
     if kind == "scorecard":
         _check_scorecard(draft)
     else:
-        _check_no_points(draft, kind)
+        _check_no_points(draft, kind, needs_else)
     return kind
 
 
@@ -95,14 +98,15 @@ def _check_scorecard(draft: Draft) -> None:
         )
 
 
-def _check_no_points(draft: Draft, kind: str) -> None:
-    if draft.default is None:
+def _check_no_points(draft: Draft, kind: str, needs_else: bool) -> None:
+    if draft.default is None and needs_else:
         raise mistake(
             draft.last_line,
             "the rules end without an ELSE. Add a last line for the other rows, as in: ELSE bad",
         )
     scored = [label for label, _ in draft.base]
-    scored += [rule.head for rule in (*draft.rules, draft.default) if rule.points is not None]
+    rules = filter(None, [*draft.rules, draft.default])
+    scored += [rule.head for rule in rules if rule.points is not None]
     if scored:
         raise mistake(scored[0].line, f"a {kind} has no points. Remove them, or start SCORECARD.")
 

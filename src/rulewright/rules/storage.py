@@ -35,7 +35,10 @@ def load(path: PathLike) -> RuleModel:
 
 
 def load_against(
-    path: PathLike, columns: Sequence[Column] | None = None, classes: Sequence[Label] | None = None
+    path: PathLike,
+    columns: Sequence[Column] | None = None,
+    classes: Sequence[Label] | None = None,
+    needs_else: bool = True,
 ) -> RuleModel:
     """Read a model. Given a table's columns or classes, its rules must be about those."""
     content = _read(Path(path))
@@ -43,7 +46,7 @@ def load_against(
     try:
         text = _decoded(content)
         if not (text.lstrip().startswith("{") or Path(path).suffix.lower() == ".json"):
-            return parse_against(text, columns, classes)
+            return parse_against(text, columns, classes, needs_else)
         model = from_json(text)
         if columns is None and classes is None:
             return model

@@ -1,0 +1,34 @@
+"""Declaring flags, and reading the values that commands have in common."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import typer
+
+from rulewright.errors import RulewrightError
+
+
+def option(metavar: str, text: str, *flags: str) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=text)
+
+
+def named_values(settings: Iterable[str] | None) -> dict[str, Any]:
+    """Read each `--set NAME=VALUE`."""
+    values = {}
+    for setting in settings or ():
+        name, equals, value = setting.partition("=")
+        if not equals:
+            raise RulewrightError(f"Cannot read --set {setting!r}. Write it as NAME=VALUE.")
+        values[name.strip().replace("-", "_")] = plain_value(value)
+    return values
+
+
+def plain_value(text: str) -> Any:
+    """A number, true, false or none if the text spells one, and otherwise the text."""
+    word = text.strip().lower()
+    try:
+        value = json.loads({"none": "null"}.get(word, f"0{word}" if word[:1] == "." else word))
+    except (ValueError, RecursionError):
+        return text
+    return value if value is None or isinstance(value, int | float) else text

@@ -1,0 +1,42 @@
+"""The classifier whose model is a scorecard."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rulewright.estimators.base import RuleEstimator
+
+
+class BoostedRuleClassifier(RuleEstimator):
+    """A scorecard, learned by weighted covering: each rule that fires adds points to a class.
+
+    The class with most points wins, and a lead of 100 points is one unit of log odds.
+
+    Args:
+        learning_rate: The share of its best points that a new rule gets. Less gives more rules.
+        condition_cost: The log loss that each condition must save. More gives fewer rules.
+        early_stopping: Let held-out rows say when to stop, and calibrate the points on them.
+        max_rows: Of a larger table, a sample of this size is learned from. None takes every row.
+
+    The other arguments are those of `RuleClassifier`.
+    """
+
+    _learner = "boosted"
+
+    def __init__(
+        self,
+        *,
+        learning_rate: float = 0.4,
+        condition_cost: float = 0.2,
+        early_stopping: bool = True,
+        max_rows: int | None = 200_000,
+        max_rules: int | None = None,
+        max_conditions: int | None = None,
+        min_coverage: float | None = None,
+        operators: Sequence[str] | None = None,
+        columns: Sequence[str | int] | None = None,
+        cost: Any = None,
+        class_weight: Any = None,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())

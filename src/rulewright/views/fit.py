@@ -1,0 +1,85 @@
+"""What `fit` prints: the model, and then comments, so that the whole is still rule text."""
+
+from collections.abc import Iterator, Mapping
+from statistics import fmean, stdev
+from typing import Any
+
+from rulewright.learners.cross_validation import Validation
+from rulewright.rules.model import RuleModel
+from rulewright.rules.printing import rule_texts
+from rulewright.tables.options import counted, listing
+from rulewright.views.terminal import printable
+
+
+def fit_summary(model: RuleModel, validation: Validation | None) -> dict[str, Any]:
+    """A fit as the plain values that JSON holds."""
+    origin = model.origin
+    return {
+        "data": origin.get("data"),
+        "rows": origin.get("rows"),
+        "target": model.target,
+        "classes": list(map(_plain, model.classes)),
+        "learner": origin.get("learner"),
+        "settings": origin.get("settings"),
+        "kind": model.kind,
+        "n_rules": model.n_rules,
+        "n_conditions": model.n_conditions,
+        "rules": rule_texts(model),
+        "text": str(model),
+        "expert_rules": origin.get("expert_rules"),
+        "selection": origin.get("selection"),
+        "trials": origin.get("trials"),
+        "cv": validation and _validation_summary(validation),
+    }
+
+
+def fit_text(summary: Mapping[str, Any]) -> str:
+    return "\n".join([summary["text"], "", *(f"# {printable(line)}" for line in _notes(summary))])
+
+
+def _validation_summary(validation: Validation) -> dict[str, Any]:
+    confusion = validation.confusion
+    figures = {
+        "folds": len(validation.accuracies),
+        "accuracy": confusion.accuracy,
+        "fold_accuracies": validation.accuracies,
+        "balanced_accuracy": confusion.balanced_accuracy,
+        "majority_accuracy": confusion.majority_accuracy,
+        "confusion": confusion.matrix.tolist(),
+        "n_rules": fmean(validation.n_rules),
+        "n_conditions": fmean(validation.n_conditions),
+    }
+    if validation.cost is not None:
+        figures["cost"] = validation.cost.mean
+        figures["cheapest_class"] = _plain(validation.cost.cheapest_class)
+        figures["cheapest_class_cost"] = validation.cost.of_cheapest_class
+    return figures
+
+
+def _notes(summary: Mapping[str, Any]) -> Iterator[str]:
+    size = f"{counted(summary['n_rules'], 'rule')}, {counted(summary['n_conditions'], 'condition')}"
+    yield f"{size}. The counts are of training rows."
+    if summary["expert_rules"]:
+        yield f"Kept as given: the first {counted(summary['expert_rules'], 'rule')}."
+    if selection := summary["selection"]:
+        yield f"Selected by {selection['method']}: {listing(selection['columns'], 20) or 'none'}."
+    if summary["trials"]:
+        yield f"The best of {counted(summary['trials'], 'trial')}."
+    if cv := summary["cv"]:
+        yield (
+            f"Cross-validated accuracy: {cv['accuracy']:.1%} ({cv['folds']} folds, standard "
+            f"deviation {100 * stdev(cv['fold_accuracies']):.1f} points)."
+        )
+        yield (
+            f"Balanced accuracy: {cv['balanced_accuracy']:.1%}. "
+            f"The commonest class alone would get {cv['majority_accuracy']:.1%} of the rows right."
+        )
+        if "cost" in cv:
+            yield (
+                f"Cross-validated cost: {cv['cost']:#.3g} a row. Always predicting "
+                f"{cv['cheapest_class']!r} would cost {cv['cheapest_class_cost']:#.3g}."
+            )
+
+
+def _plain(label: Any) -> Any:
+    return label if isinstance(label, str | int | float) else str(label)
