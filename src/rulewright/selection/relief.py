@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from rulewright.learners.checks import seed_from, whole_number
 from rulewright.search.neighbours import NUMERIC, Neighbourhoods
 from rulewright.selection.filters import Filter, Ranked, by_score
 from rulewright.selection.information import Floats
-from rulewright.selection.settings import generator, threads, whole
-from rulewright.tables.columns import category_text
-from rulewright.tables.containers import is_instance
+from rulewright.selection.settings import threads
+from rulewright.tables.columns import category_text, is_instance
 from rulewright.tables.table import CODED_KINDS, Column, Labels, Table
 
 _CELLS_A_CALL = 10**9  # About a tenth of a second, so that Ctrl-C is heard.
@@ -69,9 +69,10 @@ def _scores(
 
 
 def _sample(n_rows: int, sample_size: int | None, random_state: Any) -> NDArray[np.int64]:
-    if sample_size is None or whole("sample_size", sample_size) >= n_rows:
+    if sample_size is None or whole_number("sample_size", sample_size) >= n_rows:
         return np.arange(n_rows, dtype=np.int64)
-    return np.sort(generator(random_state).choice(n_rows, sample_size, replace=False))
+    rng = np.random.default_rng(seed_from(random_state))
+    return np.sort(rng.choice(n_rows, sample_size, replace=False))
 
 
 class _NeighbourFilter(Filter):
@@ -119,7 +120,9 @@ class ReliefF(_NeighbourFilter):
         self.n_jobs = n_jobs
 
     def _rank(self, table: Table, labels: Labels) -> Ranked:
-        return self._weigh(table, labels, whole("n_neighbors", self.n_neighbors), squared=False)
+        return self._weigh(
+            table, labels, whole_number("n_neighbors", self.n_neighbors), squared=False
+        )
 
 
 class Relief(_NeighbourFilter):

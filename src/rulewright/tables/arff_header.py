@@ -23,9 +23,28 @@ _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _JAVA_FIELDS = {
     **dict.fromkeys(("yyyy", "y", "uuuu"), "%Y"),
     **dict.fromkeys(("Z", "X", "XX", "XXX"), "%z"),
-    **{"yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d", "d": "%d"},
-    **{"HH": "%H", "H": "%H", "hh": "%I", "h": "%I", "mm": "%M", "m": "%M", "ss": "%S", "s": "%S"},
-    **{"SSS": "%f", "a": "%p", "EEEE": "%A", "EEE": "%a", "E": "%a", "DDD": "%j", "D": "%j"},
+    "yy": "%y",
+    "MMMM": "%B",
+    "MMM": "%b",
+    "MM": "%m",
+    "M": "%m",
+    "dd": "%d",
+    "d": "%d",
+    "HH": "%H",
+    "H": "%H",
+    "hh": "%I",
+    "h": "%I",
+    "mm": "%M",
+    "m": "%M",
+    "ss": "%S",
+    "s": "%S",
+    "SSS": "%f",
+    "a": "%p",
+    "EEEE": "%A",
+    "EEE": "%a",
+    "E": "%a",
+    "DDD": "%j",
+    "D": "%j",
 }
 _EPOCH = "\0epoch"
 
@@ -47,7 +66,9 @@ class Attribute(NamedTuple):
     def read(self, tokens: Sequence[str], lines: Sequence[int]) -> pl.Series:
         if self.type == "numeric":
             with suppress(ValueError):
-                return pl.Series(self.name, np.fromiter(map(float, tokens), float), nan_to_null=True)
+                return pl.Series(
+                    self.name, np.fromiter(map(float, tokens), float), nan_to_null=True
+                )
         declared = frozenset(self.values)
         meanings = {}
         for token in dict.fromkeys(tokens):
@@ -55,7 +76,7 @@ class Attribute(NamedTuple):
                 meanings[token] = self._meaning(token.strip(), declared)
             except (ValueError, OverflowError, re.error):
                 raise self._refuse(token.strip(), lines[tokens.index(token)]) from None
-        dtype = {"numeric": pl.Float64, "date": pl.Datetime("us")}.get(self.type, pl.String)
+        dtype: Any = {"numeric": pl.Float64, "date": pl.Datetime("us")}.get(self.type, pl.String)
         series = pl.Series(self.name, list(map(meanings.__getitem__, tokens)), dtype)
         return series.cast(pl.Categorical) if self.type == "nominal" else series
 

@@ -1,7 +1,7 @@
 """Read a file by a model's column types, without guessing them again."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -21,19 +21,31 @@ from rulewright.tables.judging import (
 from rulewright.tables.layout import Wishes
 from rulewright.tables.opening import open_source
 from rulewright.tables.options import ReadOptions, find_columns, listing
-from rulewright.tables.source import Batch, Source
+from rulewright.tables.source import Batch, Source, pick
 from rulewright.tables.table import Column
 from rulewright.tables.words import fold, truth_of
 
 _FOR_MODEL = "must, for this model, hold"
 
 
+class Rows(NamedTuple):
+    X: pl.DataFrame  # In the model's types.
+    kept: pl.DataFrame  # As written.
+    share: float  # Of the file, so far.
+
+
 def read_batches(
-    source: PathLike, columns: Sequence[Column], *, keep: Sequence[str] = (), options: ReadOptions
-) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-    """Yield, for each batch of rows, the model's columns and the `keep` columns as written."""
+    source: PathLike,
+    columns: Sequence[Column],
+    *,
+    features: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    options: ReadOptions,
+) -> Iterator[Rows]:
+    """Read the `columns` that a model tests. Its `features` are all that it was trained on."""
     wanted = {column.name: column for column in columns}
-    with open_source(source, options, Wishes(frozenset(wanted), empty_rows=True)) as opened:
+    wishes = Wishes(frozenset(wanted), frozenset(features))
+    with open_source(source, options, wishes) as opened:
         check_columns(opened, list(wanted), options)
         kept = find_columns(keep, opened.names, "--keep")
         spelling = Spelling(opened, options.resolved(opened.names))
@@ -43,7 +55,8 @@ def read_batches(
         for batch in opened.batches(names):
             empty = False
             typed = _typed(batch, wanted, spelling) if wanted else batch.frame
-            yield typed, pl.DataFrame([batch.frame[name] for name in kept])
+            share = min(1.0, batch.lines[-1] / max(1, opened.n_rows))
+            yield Rows(typed, pick(batch.frame, kept), share)
     if empty:
         raise RulewrightError(f"{opened.name} has no rows. Give a file with data in it.")
     for doubt in spelling.doubts():
@@ -82,13 +95,14 @@ def by_model(cells: Cells, column: Column, spelling: Spelling) -> pl.Series:
     is_text = cells.text.dtype in (pl.String, pl.Categorical, pl.Enum)
     coded = column.kind in ("categorical", "ordered")
     if not is_text or (coded and spelling.source.typed):
-        return without_given_missing(cells, spelling).text
+        values = without_given_missing(cells, spelling).text
+        _check_percent(values, spelling)
+        return values
     cells = as_text(cells)
     if coded:
         return _as_categories(cells, column.categories, spelling)
     if column.kind == "numeric":
-        lenient = (*spelling.options.numeric, *spelling.options.remembered.get("numeric", ()))
-        return read_numbers(cells, spelling, strict=column.name not in lenient)
+        return _as_numbers(cells, spelling)
     cells = spelling.without_gaps(spelling.cleaned(cells))
     if column.kind == "boolean":
         values, expected = read_truths(cells), "true and false"
@@ -97,6 +111,28 @@ def by_model(cells: Cells, column: Column, spelling: Spelling) -> pl.Series:
     if (strays := cells.unread(values)).any():
         raise stray_error(cells, strays, expected, why=_FOR_MODEL)
     return values
+
+
+def _as_numbers(cells: Cells, spelling: Spelling) -> pl.Series:
+    lenient = (*spelling.options.numeric, *spelling.options.remembered.get("numeric", ()))
+    numbers = read_numbers(cells, spelling, strict=cells.name not in lenient)
+    _check_percent(numbers, spelling)
+    return numbers
+
+
+def _check_percent(numbers: pl.Series, spelling: Spelling) -> None:
+    """A sheet that shows 12% holds 0.12, and saves 12% as CSV, so the two scales get mixed."""
+    name = numbers.name
+    was_percent = name in spelling.options.remembered.get("percent", ())
+    if name in spelling.percents:
+        if not was_percent:
+            spelling.warn(name, "In {}, read 12% as 12. Check that the rules do not mean 0.12.")
+    elif was_percent and numbers.dtype.is_float() and (numbers.abs() <= 1).all(ignore_nulls=True):
+        spelling.warn(
+            name,
+            "The training file had percent signs in {}, with 12% read as 12. Here no value is "
+            "above 1: if 0.12 means 12%, multiply by 100 first.",
+        )
 
 
 def _as_categories(cells: Cells, categories: Sequence[str], spelling: Spelling) -> pl.Series:
@@ -112,7 +148,7 @@ def _as_categories(cells: Cells, categories: Sequence[str], spelling: Spelling) 
         for word, clean in zip(words, tidy, strict=True)
     }
     found = sorted(meaning for meaning in meanings.values() if meaning)
-    numbers = [number_of(text) is not None for text in found]
+    numbers = (number_of(text) is not None for text in found)
     if len(found) > 2 and all(numbers) and known and not codes_by_meaning(categories, number_of):
         raise RulewrightError(
             f"Column {cells.name!r} holds numbers ({listing(found, 3)}), but the model expects "

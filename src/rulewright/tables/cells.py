@@ -38,7 +38,9 @@ class Cells(NamedTuple):
         return values.is_null() & self.text.is_not_null()
 
     def without(self, mask: pl.Series) -> "Cells":
-        return self._replace(text=self.text.set(mask.fill_null(False), None)) if mask.any() else self
+        if not mask.any():
+            return self
+        return self._replace(text=self.text.set(mask.fill_null(False), None))
 
 
 class Undecided(Exception):
@@ -53,6 +55,7 @@ class Spelling:
         self.options = options
         self.marks: dict[str, str] = {}  # The decimal mark of each column that has one.
         self.orders: dict[str, str] = {}  # The order of day and month, likewise.
+        self.percents: set[str] = set()  # The columns that have percent signs.
         self.can_wait = True
         self._facts: dict[str, dict[str, None]] = defaultdict(dict)
         self._doubts: dict[str, dict[str, None]] = defaultdict(dict)
@@ -108,6 +111,7 @@ class Spelling:
             "date_order": self.options.date_order or only(self.orders.values()),
             "missing": list(self.options.missing),
             "numeric": list(self.options.numeric),
+            "percent": sorted(self.percents),
             "exact_text": self.options.exact_text,
         }
         return {key: value for key, value in reading.items() if value}

@@ -16,6 +16,8 @@ from rulewright.tables.table import MISSING, Column
 Typed = tuple[Column, NDArray[Any]]
 
 DAY = 86_400e6  # In microseconds.
+_FEW = 64
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _EPOCH = datetime(1970, 1, 1)
 _FAMILIES: tuple[tuple[str, type | tuple[type, ...]], ...] = (
     ("text", (str, bytes)),
@@ -57,6 +59,11 @@ def category_text(value: object) -> str:
     return str(value)
 
 
+def is_instance(value: object, library: str, name: str) -> bool:
+    """Test for a library's class without importing it: if it is not loaded, this is not one."""
+    return isinstance(value, getattr(sys.modules.get(library), name, ()))
+
+
 def is_missing(value: Any) -> bool:
     if value is None or value is np.ma.masked:
         return True
@@ -69,15 +76,20 @@ def code_type(n_categories: int) -> type[np.signedinteger[Any]]:
     return np.int8 if n_categories < 2**7 else np.int16 if n_categories < 2**15 else np.int32
 
 
+def with_missing(codes: NDArray[Any]) -> NDArray[Any]:
+    """polars and Arrow give codes with nulls as floats with NaN, which fmax passes over."""
+    return np.fmax(codes, MISSING).astype(np.int32) if codes.dtype.kind == "f" else codes
+
+
 def used_codes(codes: NDArray[Any], bound: int) -> list[int]:
     """The codes that occur, `MISSING` aside. All are below `bound`, if that is not 0."""
-    if codes.itemsize == 1 and 0 < bound <= 32:
+    if codes.itemsize == 1 and 0 < bound <= _FEW:
         present = codes.tobytes()  # Searching bytes stops at the first hit; counting cannot.
         return [code for code in range(bound) if code in present]
     if codes.dtype.kind == "u":
-        return np.bincount(codes).nonzero()[0].tolist()  # type: ignore[no-any-return]
+        return np.bincount(codes).nonzero()[0].tolist()
     counts = np.bincount(np.add(codes, 1, dtype=np.intp))
-    return counts[1:].nonzero()[0].tolist()  # type: ignore[no-any-return]
+    return counts[1:].nonzero()[0].tolist()
 
 
 def recode(codes: NDArray[Any], old: Sequence[int], new: Iterable[int], bound: int) -> NDArray[Any]:
@@ -107,6 +119,16 @@ def from_codes(
     return column, recode(codes, used, map(rank.__getitem__, texts), len(categories))
 
 
+def from_sorted(name: str, codes: NDArray[Any], categories: list[Any]) -> Typed:
+    """`from_codes`, in a third of the time where a few sorted words all occur, as is usual."""
+    if codes.itemsize == 1 and len(categories) <= _FEW and set(map(type, categories)) == {str}:
+        present = codes.tobytes()
+        used = all(map(present.__contains__, range(len(categories))))
+        if used and categories == sorted(categories):
+            return Column(name, "categorical", tuple(categories)), codes
+    return from_codes(name, codes, categories.__getitem__, len(categories))
+
+
 def from_levels(name: str, codes: NDArray[Any], levels: Iterable[object]) -> Typed:
     """An ordered column keeps every level, because one that is unused still has its place."""
     categories = tuple(map(category_text, levels))
@@ -123,11 +145,11 @@ def from_moments(name: str, microseconds: NDArray[np.float64]) -> Typed:
 
 
 def from_array(name: str, array: NDArray[Any]) -> Typed:
-    if isinstance(array, np.ma.MaskedArray):
+    if type(array) is not np.ndarray and is_instance(array, "numpy.ma", "MaskedArray"):
         return _from_masked(name, array)
     kind = array.dtype.kind
-    if kind == "f" and array.dtype.isnative and array.itemsize in (4, 8):
-        return Column(name, "numeric"), array
+    if array.dtype in _FLOATS:
+        return Column(name, "numeric"), np.asarray(array)
     if kind in "fiu":
         return Column(name, "numeric"), array.astype(np.float64)
     if kind == "b":
@@ -145,7 +167,7 @@ def from_array(name: str, array: NDArray[Any]) -> Typed:
     raise refuse_type(name, array.dtype)
 
 
-def _from_masked(name: str, array: np.ma.MaskedArray[Any, Any]) -> Typed:
+def _from_masked(name: str, array: Any) -> Typed:
     hidden = np.ma.getmaskarray(array)
     column, shown = from_array(name, np.asarray(array.data)[~hidden])
     values = np.full(len(array), np.nan if shown.dtype.kind == "f" else MISSING, shown.dtype)

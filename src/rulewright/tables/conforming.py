@@ -87,7 +87,7 @@ def _convert_values(given: Column, cells: NDArray[Any], wanted: Column) -> NDArr
     """The cells as the wanted kind, or None if they are of another type."""
     if wanted.kind in ("date", "datetime"):
         if given.kind == "datetime" and wanted.kind == "date":
-            return np.floor(cells / DAY) * DAY
+            return np.asarray(np.floor(cells / DAY) * DAY)
         return cells if given.kind in ("date", "datetime") else None
     if wanted.kind == "numeric":
         if given.kind == "boolean":

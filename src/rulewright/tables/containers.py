@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulewright.errors import RulewrightError
-from rulewright.tables.columns import Typed, from_array
+from rulewright.tables.columns import Typed, from_array, is_instance
 from rulewright.tables.table import Table
 
 
@@ -22,11 +22,6 @@ class Container(NamedTuple):
 
 def made_up_names(n_columns: int) -> list[str]:
     return [f"x{index}" for index in range(n_columns)]
-
-
-def is_instance(value: object, library: str, name: str) -> bool:
-    """Test for a library's class without importing it: if it is not loaded, this is not one."""
-    return isinstance(value, getattr(sys.modules.get(library), name, ()))
 
 
 def open_container(X: Any) -> Container:
@@ -66,9 +61,9 @@ def _of_table(table: Table) -> Container:
 
 
 def _of_pandas(frame: Any) -> Container:
-    from rulewright.tables.from_pandas import read_columns
+    from rulewright.tables.from_pandas import listed, read_columns
 
-    labels = frame.columns.tolist()
+    labels = listed(frame.columns)
     named = labels != list(range(len(labels)))
     names = list(map(str, labels)) if named else made_up_names(len(labels))
     return Container(names, len(frame), lambda indexes: read_columns(frame, names, indexes), named)

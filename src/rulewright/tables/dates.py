@@ -31,6 +31,7 @@ _TIME = (
 )
 # The same text serves Python's regular expressions and those of polars.
 _DATE = rf"(?i)^{_WEEKDAY}{_PART}{_GAP}{_PART}{_GAP}{_PART}{_TIME}$"
+_ISO = r"^[12][0-9]{3}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}:[0-5][0-9](?:\.[0-9]{1,6})?Z?$"
 _MATCH = re.compile(_DATE).match
 _VERSION = re.compile(r"\d\.\d+\.\d\d?|\d\d\.\d\.\d\d?").fullmatch
 _DIGITS_ONLY = re.compile(r"[\d ]+").fullmatch
@@ -46,7 +47,9 @@ class Dates:
 
     def __init__(self, cells: Cells, given_order: str | None) -> None:
         self.cells = cells
-        distinct = cells.text.drop_nulls().unique().to_list()
+        # Timestamps hardly repeat, so those that programs write are left to polars.
+        iso = _iso_moments(cells.text)
+        distinct = cells.text.filter(cells.unread(iso)).unique().to_list()
         parsed = {text: _readings(text, given_order) for text in distinct}
         self._short_years = any(
             readings and not re.search(r"(?<![.,+:\d])\d{4}|\.\d{4}\b", text)
@@ -57,7 +60,7 @@ class Dates:
                 cells.text,
                 {text: found.get(order, found.get("any")) for text, found in parsed.items()},
                 pl.Datetime("us"),
-            )
+            ).fill_null(iso)
             for order in DATE_ORDERS
         }
         dmy, mdy, ymd = self._readings.values()
@@ -107,6 +110,12 @@ class Dates:
             f"{' or '.join(DATE_ORDERS[order] for order in best)}, and no date in it shows which. "
             f"Give {' or '.join(f'--date-order {order}' for order in best)}."
         )
+
+
+def _iso_moments(text: pl.Series) -> pl.Series:
+    plain = text.set(~text.str.contains(_ISO).fill_null(True), None)
+    spaced = plain.str.replace("T", " ", literal=True).str.strip_suffix("Z")
+    return spaced.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False)
 
 
 def _readings(text: str, given_order: str | None) -> _Readings:

@@ -119,7 +119,7 @@ def _parse(block: list[str], rest: Iterable[str], delimiter: str, done: int) -> 
         if reader.line_num > start + 1:
             _check_quotes(block[start : reader.line_num], delimiter, done + start + 1)
         long = reader.line_num > start + 1 or len(block[start]) > MAX_CELL_LENGTH
-        if long and max(map(len, cells)) > MAX_CELL_LENGTH:
+        if long and _has_long_cell(cells):
             raise long_cell(f"line {done + start + 1:,}")
         yield Row(done + start + 1, cells)
 
@@ -137,25 +137,41 @@ def _check_quotes(lines: list[str], delimiter: str, line: int) -> None:
 
 
 def _parse_plain(block: list[str], delimiter: str, layout: Layout) -> pl.DataFrame | None:
-    """Parse lines that have no quotes and nothing to tidy. Give None for any others."""
-    text = "".join(block)
+    """Parse lines that are each one whole row, with nothing to tidy. Give None for any others."""
     gaps = len(layout.names) - 1
-    if '"' in text or not gaps or delimiter == " " or not delimiter.isascii():
+    if not gaps or delimiter == " " or not delimiter.isascii():
         return None
-    lines = pl.Series(block)
-    counts = lines.str.count_matches(delimiter, literal=True).to_numpy()
-    bare = lines.str.strip_chars(f"{delimiter} \t\n\xa0")
-    header = delimiter.join(layout.header or ()).strip(delimiter)
-    if (counts != gaps).any() or bare.is_in(["", header]).any():
+    text, lines = "".join(block), pl.Series(block)
+    unquoted = lines
+    if '"' in text:
+        sign = f"\\x{ord(delimiter):02x}"
+        cell = f'(?:"(?:[^"]|"")*"|[^"{sign}]*)'
+        if not lines.str.contains(f"^(?:{cell}{sign})*{cell}\n?$").all():
+            return None
+        unquoted = lines.str.replace_all('"[^"]*"', "")
+    if (unquoted.str.count_matches(delimiter, literal=True) != gaps).any():
+        return None
+    blank = lines.str.strip_chars(f'{delimiter}" \t\n\xa0') == ""
+    if blank.any() or (layout.header and _may_repeat(layout.header, lines)):
         return None
     long_lines = (line for line in block if len(line) > MAX_CELL_LENGTH)
-    if any(max(map(len, line.split(delimiter))) > MAX_CELL_LENGTH for line in long_lines):
+    if any('"' in line or _has_long_cell(line.split(delimiter)) for line in long_lines):
         return None
     # The empty first row keeps polars from taking the text's first bytes for a file signature.
     return pl.read_csv(
         f"{delimiter * gaps}\n{text}".encode(),
         has_header=False,
         separator=delimiter,
-        quote_char=None,
+        null_values="",
         schema=dict.fromkeys(layout.names, pl.String),
     ).slice(1)
+
+
+def _may_repeat(header: Sequence[str], lines: pl.Series) -> bool:
+    for name in sorted(header, key=len)[-3:]:
+        lines = lines.filter(lines.str.contains(name.partition('"')[0], literal=True))
+    return not lines.is_empty()
+
+
+def _has_long_cell(cells: Sequence[str]) -> bool:
+    return max(map(len, cells)) > MAX_CELL_LENGTH

@@ -58,9 +58,10 @@ def _given(name: str) -> Encoding:
 def _unmarked_utf16(sample: bytes, name: str) -> str:
     even, odd = sample[::2].count(0), sample[1::2].count(0)
     if max(even, odd) < len(sample) / 8 or min(even, odd) > max(even, odd) / 8:
+        line = sample.count(b"\n", 0, sample.index(0)) + 1
         raise RulewrightError(
-            f"{name} is not a table in a known format: it holds bytes that are not text. "
-            "Save it as CSV, Excel, Parquet or ARFF."
+            f"{name} is not a table in a known format: line {line:,} has a NUL byte, which is not "
+            "text. Save it as CSV, Excel, Parquet or ARFF, or give --encoding if it is text."
         )
     return "utf-16-le" if odd > even else "utf-16-be"
 

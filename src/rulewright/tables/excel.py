@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,7 @@ def open_excel(path: Path, name: str, options: ReadOptions, wishes: Wishes) -> S
     try:
         book = fastexcel.read_excel(path.read_bytes())
         sheet = _choose_sheet(book, options.sheet)
-        rows = _read_rows(book, sheet, options.decimal or ".")
+        rows, fractional = _read_rows(book, sheet, options.decimal or ".")
     except fastexcel.FastExcelError as error:
         raise RulewrightError(
             f"Cannot read {name} as a workbook: {str(error).splitlines()[0]}. Save it again as "
@@ -50,6 +51,7 @@ def open_excel(path: Path, name: str, options: ReadOptions, wishes: Wishes) -> S
         unit="row",
         has_header=layout.header is not None,
         unnamed=layout.unnamed,
+        stored_fractions=frozenset(compress(layout.names, fractional)),
     )
     others = [other for other in book.sheet_names if other != sheet]
     if others and options.sheet is None:
@@ -62,9 +64,9 @@ def _choose_sheet(book: Any, wanted: str | int | None) -> str:
     if not names:
         raise RulewrightError("The workbook has no sheets. Give one that holds a table.")
     if wanted is None:
-        sheets = (book.load_sheet(name, header_row=None, dtypes="string") for name in names)
         if len(names) == 1:
             return names[0]
+        sheets = (book.load_sheet(name, header_row=None, dtypes="string") for name in names)
         # A cover sheet holds a few lines in one column.
         tables = (s.name for s in sheets if s.visible == "visible" and min(s.height, s.width) > 1)
         return next(tables, names[0])
@@ -79,22 +81,27 @@ def _choose_sheet(book: Any, wanted: str | int | None) -> str:
     return numbered[str(wanted)]
 
 
-def _read_rows(book: Any, sheet: str, mark: str) -> list[Row]:
-    texts, numbers = (
-        pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype)).rows()
-        for dtype in ("string", "float")
+def _read_rows(book: Any, sheet: str, mark: str) -> tuple[list[Row], list[bool]]:
+    """The rows as text, and whether each column has a fraction that is stored as a number."""
+    texts, floats, flags = (
+        pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype))
+        for dtype in ("string", "float", "boolean")
+    )
+    # Text that looks like a number also loads as a float, but not as a boolean.
+    numbers = pl.DataFrame(
+        [column.set(flag.is_null(), None) for column, flag in zip(floats, flags, strict=True)]
     )
     rows = [
         Row(line, [_spell(text, number, mark) for text, number in zip(*pair, strict=True)])
-        for line, pair in enumerate(zip(texts, numbers, strict=True), 1)
+        for line, pair in enumerate(zip(texts.iter_rows(), numbers.iter_rows(), strict=True), 1)
     ]
     while rows and is_blank(rows[-1].cells):
         rows.pop()
-    return rows
+    return rows, [bool((column % 1 != 0).any()) for column in numbers]
 
 
 def _spell(text: str | None, number: float | None, mark: str) -> str:
-    """As text, a number is rounded to nine decimals. As a number, the code 007 is 7."""
+    """As text, a number is rounded to nine decimals, so its digits come from the float."""
     if text is None or number is None or not _ROUNDED.fullmatch(text):
         return text or ""
     return (text if float(text) == number else repr(number)).replace(".", mark)

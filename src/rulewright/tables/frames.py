@@ -94,4 +94,5 @@ def take(
         values if isinstance(table.values, LazyValues) else list(values),
         n_rows,
         table.named,
+        table.screened,
     )

@@ -5,14 +5,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from rulewright.tables.columns import (
     Typed,
+    code_type,
     from_array,
-    from_codes,
     from_levels,
     from_objects,
+    from_sorted,
     refuse_type,
+    with_missing,
 )
 from rulewright.tables.table import MISSING, Column
 
@@ -23,26 +26,40 @@ def read_columns(frame: Any, names: Sequence[str], indexes: Sequence[int]) -> li
     return [_read(names[index], array_at(index)) for index in indexes]
 
 
-def categories_of(array: Any) -> list[Any]:
-    held = array.dtype.categories.array
+def listed(index: Any) -> list[Any]:
+    """`index.tolist()`, which is slow for text held by Arrow."""
+    held = None if isinstance(index, pd.MultiIndex) else index.array
     if isinstance(held, pd.arrays.ArrowExtensionArray):
         return held.__arrow_array__().to_pylist()  # type: ignore[no-any-return]
-    return held.tolist()  # type: ignore[no-any-return]
+    return index.tolist()  # type: ignore[no-any-return]
+
+
+def factorized(array: Any) -> tuple[NDArray[Any], list[Any]]:
+    """Codes, with `MISSING`, and the values that they stand for."""
+    if isinstance(array, pd.Categorical):
+        return array.codes, listed(array.dtype.categories)
+    if isinstance(array, pd.arrays.ArrowStringArray) and array.__arrow_array__().num_chunks == 1:
+        coded = array.__arrow_array__().chunk(0).dictionary_encode()
+        codes = with_missing(coded.indices.to_numpy(zero_copy_only=False))
+        distinct = coded.dictionary.to_pylist()
+        return codes.astype(code_type(len(distinct))), distinct
+    codes, distinct = array.factorize()
+    return codes, np.asarray(distinct, object).tolist()
 
 
 def _read(name: str, array: Any) -> Typed:
     if type(array) is np.ndarray:
         return from_array(name, array)
     if isinstance(array, pd.Categorical):
-        return _from_categorical(name, array)
+        read = from_levels if array.dtype.ordered else from_sorted
+        return read(name, array.codes, listed(array.dtype.categories))
     dtype = array.dtype
     if isinstance(dtype, pd.ArrowDtype):
         from rulewright.tables.from_polars import from_arrow_column
 
         return from_arrow_column(name, array.__arrow_array__())
     if isinstance(dtype, pd.StringDtype | pd.IntervalDtype):
-        codes, distinct = array.factorize()
-        return from_codes(name, codes, np.asarray(distinct, object).__getitem__)
+        return from_sorted(name, *factorized(array))
     if isinstance(dtype, pd.PeriodDtype):
         return from_array(name, np.asarray(array.to_timestamp()))
     if isinstance(dtype, pd.DatetimeTZDtype):
@@ -57,10 +74,3 @@ def _read(name: str, array: Any) -> Typed:
     if dtype.kind == "O":
         return from_objects(name, list(array))
     raise refuse_type(name, dtype)
-
-
-def _from_categorical(name: str, array: Any) -> Typed:
-    categories = categories_of(array)
-    if array.dtype.ordered:
-        return from_levels(name, array.codes, categories)
-    return from_codes(name, array.codes, categories.__getitem__, len(categories))

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from rulewright.tables.columns import (
     Typed,
@@ -14,6 +13,7 @@ from rulewright.tables.columns import (
     from_levels,
     from_objects,
     refuse_type,
+    with_missing,
 )
 from rulewright.tables.table import MISSING, Column
 
@@ -48,16 +48,11 @@ def _physical(columns: list[pl.Series]) -> list[pl.Series]:
     return pl.DataFrame(columns).to_struct().to_physical().struct.unnest().get_columns()
 
 
-def _with_missing(codes: pl.Series) -> NDArray[Any]:
-    array = codes.to_numpy()
-    # polars gives floats, with NaN for null, and fmax passes over NaN.
-    return np.fmax(array, MISSING).astype(np.int32) if array.dtype.kind == "f" else array
-
-
-def _from_coded(name: str, dtype: Any, codes: pl.Series) -> Typed:
+def _from_coded(name: str, dtype: Any, physical: pl.Series) -> Typed:
+    codes = with_missing(physical.to_numpy())
     if type(dtype) is pl.Enum:
-        return from_levels(name, _with_missing(codes), dtype.categories.to_list())
-    return from_codes(name, _with_missing(codes), dtype.categories.__getitem__)
+        return from_levels(name, codes, dtype.categories.to_list())
+    return from_codes(name, codes, dtype.categories.__getitem__)
 
 
 def _read(column: pl.Series, dtype: Any) -> Typed:
@@ -65,7 +60,8 @@ def _read(column: pl.Series, dtype: Any) -> Typed:
     if held is pl.Float64:
         return Column(name, "numeric"), column.to_numpy()
     if held is pl.Boolean:
-        return Column(name, "boolean"), _with_missing(column.cast(pl.Int8)).astype(np.int8)
+        flags = with_missing(column.cast(pl.Int8).to_numpy())
+        return Column(name, "boolean"), flags.astype(np.int8)
     if held in (pl.Float32, pl.Date, pl.Datetime):
         return from_array(name, column.to_numpy())
     if held is pl.Decimal:  # Text rounds to the nearest float, as a file's number does.

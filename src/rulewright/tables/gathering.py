@@ -24,7 +24,7 @@ class Gathered:
         self._files: list[Path] = []
         self._scratch: Scratch | None = None
         self._filled: set[str] = set()
-        self._kept: pl.Series | None = None
+        self._kept: NDArray[np.intp] | None = None
         self.weights: NDArray[np.float64] | None = None
         if source.columnar:
             self.lines = np.arange(1, source.n_rows + 1)
@@ -63,7 +63,9 @@ class Gathered:
         frames.clear()
 
     def keep_rows(self, mask: pl.Series) -> None:
-        self._kept = mask
+        """Narrow the rows, of those that are left."""
+        left = np.arange(len(mask)) if self._kept is None else self._kept
+        self._kept = left[mask.to_numpy()]
         self.lines = self.lines[mask.to_numpy()]
         if self.weights is not None:
             self.weights = self.weights[mask.to_numpy()]
@@ -73,7 +75,7 @@ class Gathered:
             self._held = {}
             self._held = self._load(self._places[name])
         column = self._held[name]
-        kept = column if self._kept is None else column.filter(self._kept)
+        kept = column if self._kept is None else column.gather(self._kept)
         return Cells(kept, self.lines, self._source.unit)
 
     def _load(self, place: int) -> dict[str, pl.Series]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rulewright.errors import notify
 from rulewright.tables.table import Table
 
 # In a smaller table, distinct values in every row are no surprise.
@@ -17,7 +18,12 @@ _NAMED_AS_KEY = re.compile(
 
 
 def identifier_columns(table: Table) -> list[int]:
-    """Text that hardly ever repeats, row counters, and unique whole numbers named like keys."""
+    """Text that hardly ever repeats, and unique whole numbers that are named like keys.
+
+    A row counter with another name may be a real quantity, such as a day, so it gets only a notice.
+    """
+    if table.screened:
+        return []
     return [index for index in range(len(table.columns)) if _is_identifier(table, index)]
 
 
@@ -29,7 +35,10 @@ def _is_identifier(table: Table, index: int) -> bool:
         return is_unique_text(int(np.count_nonzero(np.bincount(known))), len(known))
     if kind == "numeric" and table.named:
         values = table.values[index]
-        return is_key(name, values) or counts_rows(values)
+        if is_key(name, values):
+            return True
+        if counts_rows(values):
+            notify(f"Column {name!r} counts the rows. If it is an identifier, leave it out.")
     return False
 
 

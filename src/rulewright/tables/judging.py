@@ -13,6 +13,7 @@ from rulewright.tables.options import counted, listing, quoted
 from rulewright.tables.words import TRUTH, fold, truth_of
 
 _FEW_LABELS = 30
+_WITH_UNIT = r"^[-+]?[0-9][0-9.,]*\s*[\p{L}°][\p{L}/²³.]*$"
 
 
 def judge(cells: Cells, spelling: Spelling, *, keep_words: bool = False) -> pl.Series:
@@ -89,12 +90,15 @@ def _codes_that_look_missing(cells: Cells, spelling: Spelling) -> list[str]:
 
 def _figures(cells: Cells, spelling: Spelling) -> pl.Series | None:
     """The column as numbers or dates, if that is what it holds."""
-    if cells.text.str.contains("[0-9∞]|(?i)^[-+]?inf").sum() <= cells.n_filled / 5:
+    # Count distinct cells too: a column may be mostly "unknown", and measurements for the rest.
+    distinct = cells.text.drop_nulls().unique()
+    figures = distinct.filter(distinct.str.contains("[0-9∞]|(?i)^[-+]?inf"))
+    if len(figures) <= len(distinct) / 5:
         return None
     if are_codes(cells):
         spelling.tell(cells.name, "Codes, not numbers")
         return None
-    dated = look_like_dates(cells.text)
+    dated = look_like_dates(figures)
     reader = Dates(cells, spelling.options.date_order) if dated else Numerals(cells)
     strays = cells.unread(reader.either)
     if not strays.any():
@@ -102,7 +106,13 @@ def _figures(cells: Cells, spelling: Spelling) -> pl.Series | None:
         return as_dates_if_midnight(values) if dated else values
     if _are_slips(cells, strays):
         raise stray_error(cells, strays, "dates" if dated else "numbers")
-    if reader.either.count() > cells.n_filled / 2 and reader.either.n_unique() > 20:
+    if len(distinct) > 20 and distinct.str.contains(_WITH_UNIT).sum() > len(distinct) / 2:
+        spelling.warn(
+            cells.name,
+            f"Read {{}} as categories, as it has units, as in {cells.first(strays)}. "
+            "Take them out of the cells to have it read as numbers.",
+        )
+    elif reader.either.n_unique() > max(20, len(distinct) / 2):
         spelling.warn(
             cells.name,
             f"Read {{}} as categories, as it has text such as {cells.first(strays)}. "
@@ -184,15 +194,16 @@ def _labels(cells: Cells, distinct: pl.Series, spelling: Spelling) -> pl.Series:
     return _categories(cells, spelling)
 
 
-def folded(text: pl.Series) -> pl.Series:
-    return text.str.normalize("NFC").str.to_lowercase().str.replace_all(r"\s+", " ")
+def _folded(text: pl.Series) -> pl.Series:
+    """`fold`, for a whole column that has been stripped."""
+    return text.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
 
 
 def _categories(cells: Cells, spelling: Spelling) -> pl.Series:
     distinct = cells.text.drop_nulls().unique()
-    if folded(distinct).n_unique() == len(distinct):
+    if _folded(distinct).n_unique() == len(distinct):
         return cells.text
-    return _merged(cells.text, folded(cells.text), spelling)
+    return _merged(cells.text, _folded(cells.text), spelling)
 
 
 def _merged(text: pl.Series, meaning: pl.Series, spelling: Spelling) -> pl.Series:

@@ -4,14 +4,15 @@ import sys
 import warnings
 from collections.abc import Callable
 from decimal import Decimal
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulewright.errors import RulewrightError, RulewrightWarning, notify
-from rulewright.tables.columns import is_missing, recode, used_codes
-from rulewright.tables.containers import as_vector, is_instance
+from rulewright.tables.columns import code_type, is_instance, is_missing, recode, used_codes
+from rulewright.tables.containers import as_vector
 from rulewright.tables.limits import MAX_CLASSES
 from rulewright.tables.table import MISSING, Labels
 
@@ -95,22 +96,18 @@ def _code(y: Any) -> _Coded:
         return _code_array(y)
     if is_instance(y, "polars", "Series"):
         return _code_polars(y)
-    if isinstance(y.dtype, np.dtype) and y.dtype.kind != "O":
+    if isinstance(y.dtype, np.dtype):
         return _code_array(y.to_numpy())
-    if y.dtype == object:
-        return _code_objects(y.tolist())
-    if y.dtype.name == "category":
-        from rulewright.tables.from_pandas import categories_of
+    from rulewright.tables.from_pandas import factorized
 
-        array = y.array
-        categories = categories_of(array)
-        return _sort(array.codes, categories.__getitem__, len(categories))
-    codes, distinct = y.array.factorize()
-    return _sort(codes, np.asarray(distinct, object).__getitem__)
+    codes, distinct = factorized(y.array)
+    return _sort(codes, distinct.__getitem__, len(distinct))
 
 
 def _code_polars(y: Any) -> _Coded:
-    from rulewright.tables.from_polars import pl, read_columns
+    import polars as pl
+
+    from rulewright.tables.from_polars import read_columns
 
     if type(y.dtype) in (pl.String, pl.Categorical, pl.Enum):
         [(column, codes)] = read_columns([y])
@@ -141,8 +138,8 @@ def _code_objects(cells: list[Any]) -> _Coded:
             "Unknown label type: a label is a list or a mapping. Give each row a single label."
         ) from None
     index = {cell: code for code, cell in enumerate(distinct)}
-    codes = np.array([index.get(cell, MISSING) for cell in cells], np.int32)
-    return _sort(codes, distinct.__getitem__)
+    codes = np.fromiter(map(index.get, cells, repeat(MISSING)), code_type(len(index)), len(cells))
+    return _sort(codes, distinct.__getitem__, len(distinct))
 
 
 def _sort(codes: NDArray[Any], label: Callable[[int], Any], bound: int = 0) -> _Coded:
@@ -155,8 +152,9 @@ def _sort(codes: NDArray[Any], label: Callable[[int], Any], bound: int = 0) -> _
         raise RulewrightError(
             f"Unknown label type: the target mixes {types}. Give all labels one type."
         ) from None
-    rank = {label: index for index, label in enumerate(ordered)}
-    codes = recode(codes, used, map(rank.__getitem__, labels), len(used))
+    if ordered != labels or used != list(range(len(used))):
+        rank = {label: index for index, label in enumerate(ordered)}
+        codes = recode(codes, used, map(rank.__getitem__, labels), len(used))
     if ordered and isinstance(ordered[0], Decimal):
         return np.array(ordered, np.float64), codes
     if ordered and isinstance(ordered[0], int | float | np.number | np.bool_):

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import polars as pl
@@ -29,7 +30,8 @@ class Wishes(NamedTuple):
     """What the caller knows, and wants, beyond the user's options."""
 
     names: frozenset[str] = frozenset()  # A row that holds these is the header.
-    empty_rows: bool = False  # Keep the rows whose cells are all empty.
+    # In a file of these columns alone, an empty row is a record with every value missing.
+    features: frozenset[str] = frozenset()
 
 
 class Layout(NamedTuple):
@@ -53,8 +55,11 @@ def find_layout(sample: Sequence[Row], options: ReadOptions, wishes: Wishes, uni
     if not rows:
         raise RulewrightError("The file has no rows. Give one with a header and some data.")
     check_width(max(len(row.cells) for row in rows))
-    known = [i for i, row in enumerate(rows) if wishes.names and wishes.names <= set(row.cells)]
-    start = 0 if options.skip_rows is not None else known[0] if known else _table_start(rows)
+    wished = {_tidy(name): name for name in wishes.names}
+    known = [i for i, row in enumerate(rows) if wished and _holds(row, wished.keys())]
+    start = 0 if options.skip_rows is not None else _table_start(rows)
+    if known and options.skip_rows is None and not _holds(rows[start], wished.keys()):
+        start = known[0]
     top, below = rows[start], rows[start + 1 :]
     has_header = options.header
     if has_header is None:
@@ -65,9 +70,20 @@ def find_layout(sample: Sequence[Row], options: ReadOptions, wishes: Wishes, uni
         facts.append(f"with no header, so its columns are x0 to {names[-1]}")
         return Layout(names, frozenset(names), None, top.line, facts)
     names = [cell or f"unnamed {place}" for place, cell in enumerate(top.cells, 1)]
-    check_names(names)
     unnamed = frozenset(names) - set(top.cells)
+    if not wishes.names.issubset(names):
+        names = [wished.get(_tidy(name), name) for name in names]
+    check_names(names)
     return Layout(names, unnamed, top.cells, top.line + 1, facts)
+
+
+def _tidy(name: str) -> str:
+    """A model fitted on a frame may have names with spaces round them, or accents set apart."""
+    return normalize("NFC", name.strip())
+
+
+def _holds(row: Row, names: Set[str]) -> bool:
+    return names <= set(map(_tidy, row.cells))
 
 
 def _table_start(rows: Sequence[Row]) -> int:
@@ -148,12 +164,16 @@ def tidy_rows(rows: Iterable[Row], layout: Layout, wishes: Wishes, source: Sourc
     width = len(layout.names)
     named_width = max((i + 1 for i, name in enumerate(layout.header or ()) if name), default=width)
     first_name = layout.header[0] if layout.header else None
+    empty_is_record = wishes.features.issuperset(layout.names)
     kept = []
     for line, cells in rows:
         first = cells[0].strip() if cells else ""
         if not first and is_blank(cells):
-            if wishes.empty_rows and len(cells or [""]) >= named_width:
+            if empty_is_record and len(cells or [""]) >= width:
                 kept.append(Row(line, [""] * width))
+                source.notes.append(f"Took the empty {source.unit} {line:,} for missing values.")
+            elif wishes.features and len(cells) > 1:
+                source.notes.append(f"Left out the empty {source.unit} {line:,}.")
         elif first == first_name and width > 1 and [c.strip() for c in cells] == layout.header:
             source.notes.append(f"Left out {source.unit} {line:,}, which repeats the header.")
         elif len(cells) == width:

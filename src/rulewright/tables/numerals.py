@@ -2,7 +2,6 @@
 
 import re
 
-import numpy as np
 import polars as pl
 
 from rulewright.errors import RulewrightError
@@ -40,7 +39,7 @@ def plain_numbers(text: pl.Series, spelling: Spelling) -> pl.Series | None:
     if not any("." in cell and not _GROUPED.fullmatch(cell) for cell in text.head(50) if cell):
         return None
     spelling.marks[text.name] = "."
-    return floats.fill_nan(None) if np.isnan(floats.sum()) else floats
+    return floats.fill_nan(None) if floats.is_nan().any() else floats
 
 
 def are_codes(cells: Cells) -> bool:
@@ -99,9 +98,10 @@ class Numerals:
         """Every number with a mark has three digits after it, so it may stand between thousands."""
         name, delimiter = self.cells.name, spelling.source.delimiter
         seen = "." if self._bare.str.contains(".", literal=True).any() else ","
-        if delimiter is None and seen == ".":
-            return "."  # A workbook's numbers are spelt here, and always with a point.
-        if shown := only(spelling.marks.values()):
+        stored = spelling.source.stored_fractions
+        if name in stored and seen == ".":
+            return "."
+        if shown := only(mark for other, mark in spelling.marks.items() if other not in stored):
             return shown
         remembered = spelling.options.remembered
         mark = remembered.get("decimal")
@@ -150,6 +150,8 @@ class Numerals:
                 f"{self.cells.first(odd)}. Put them in one unit, or give --numeric {name!r} to "
                 "take the numbers as they stand."
             )
+        if "%" in found:
+            spelling.percents.add(name)
         spelling.tell(name, "Percent, so that 12% is 12" if "%" in found else "Currency")
 
 

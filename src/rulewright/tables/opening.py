@@ -117,7 +117,8 @@ def _open_file(path: Path, name: str, options: ReadOptions, wishes: Wishes) -> S
     if suffix == ".parquet" or (start == b"PAR1" and suffix not in (".csv", ".tsv")):
         frame = pl.scan_parquet(path, glob=False, hive_partitioning=False)
         n_rows = frame.select(pl.len()).collect().item()
-        names = frame.collect_schema().names()
+        # pandas saves its row labels as a last column, which would be taken for the target.
+        names = [name for name in frame.collect_schema() if not name.startswith("__index_level_")]
         return Source(names, slices(frame, n_rows), n_rows, [], "row", typed=True, columnar=True)
     encoding = find_encoding(path, name, options.encoding)
     with path.open(encoding=encoding.codec) as stream:

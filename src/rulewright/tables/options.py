@@ -57,11 +57,12 @@ class ReadOptions:
             stored = reading.get(key)
             return list(map(str, stored)) if isinstance(stored, list | tuple) else []
 
+        lists = {key: words(key) for key in ("numeric", "percent", "widths")}
         return replace(
             self,
             missing=(*self.missing, *words("missing")),
             exact_text=self.exact_text or reading.get("exact_text") is True,
-            remembered={**reading, "numeric": words("numeric"), "widths": words("widths")},
+            remembered={**reading, **lists},
         )
 
     def resolved(self, names: Sequence[str]) -> "ReadOptions":

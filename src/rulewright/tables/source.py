@@ -39,6 +39,8 @@ class Source:
     delimiter: str | None = None
     has_header: bool = True
     unnamed: frozenset[str] = frozenset()  # Columns whose names were made up.
+    # A workbook's columns of real numbers. We spelt these, so they say nothing of the others.
+    stored_fractions: frozenset[str] = frozenset()
     notes: list[str] = field(default_factory=list)  # Reading the batches may add some.
     name: str = ""
 

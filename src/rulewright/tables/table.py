@@ -33,6 +33,7 @@ class Table(NamedTuple):
     values: Sequence[NDArray[Any]]
     n_rows: int
     named: bool = True  # False where the names x0, x1, … were made up for an array.
+    screened: bool = False  # Identifiers are already out, but for those that the user asked for.
 
 
 class Labels(NamedTuple):

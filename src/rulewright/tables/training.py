@@ -24,6 +24,7 @@ from rulewright.tables.options import ReadOptions, counted, find_column, listing
 from rulewright.tables.reading import check_frame_fits
 from rulewright.tables.source import Scratch, Source
 from rulewright.tables.table import Column, Labels, Table
+from rulewright.tables.words import TOTAL_WORDS, fold
 
 Weights = NDArray[np.float64] | None
 
@@ -67,7 +68,7 @@ def read_training(
         for series in rows.features():
             store.add(*read_columns([series])[0])
     table = store.table(opened.names, len(labels.codes))
-    notes = rows.notes(table.columns, len(labels.classes))
+    notes = rows.notes(table.columns, labels.classes)
     return Training(opened.name, table, labels, weights, notes, rows.to_remember())
 
 
@@ -83,12 +84,12 @@ def read_frame_and_target(
         check_frame_fits(opened)
         rows = _LabelledRows(opened, options.resolved(opened.names), target, weight)
         y = rows.read_labels()
-        n_classes = len(as_labels(y).classes)
+        classes = as_labels(y).classes
         weights = rows.read_weights()
         features = {series.name: series for series in rows.features()}
     X = pl.DataFrame([features[name] for name in opened.names if name in features])
     columns = [read_columns([series])[0][0] for series in X]
-    return Labelled(X, y, weights, rows.notes(columns, n_classes))
+    return Labelled(X, y, weights, rows.notes(columns, classes))
 
 
 def read_labelled(
@@ -148,6 +149,16 @@ class _LabelledRows:
             raise RulewrightError("No column is left to be the target. Name one with --target.")
         self.target = self._named or others[-1]
         self._features = [name for name in others if name != self.target]
+        if not source.typed:
+            self._leave_out_total()
+
+    def _leave_out_total(self) -> None:
+        first = self.gathered.cells(self.gathered.names[0])
+        word = first.text[-1]
+        is_total = word and fold(word).rstrip(":") in TOTAL_WORDS and first.name != self.target
+        if is_total and (first.text == word).sum() == 1 < len(first.text):
+            self.remarks.append(f"Left out {first.unit} {first.lines[-1]:,}, which holds totals.")
+            self.gathered.keep_rows(first.text.ne_missing(word))
 
     def read_labels(self, classes: Sequence[Any] | None = None) -> pl.Series:
         cells = self.gathered.cells(self.target)
@@ -225,13 +236,14 @@ class _LabelledRows:
             )
         return False
 
-    def notes(self, columns: Sequence[Column], n_classes: int) -> list[str]:
+    def notes(self, columns: Sequence[Column], classes: NDArray[Any]) -> list[str]:
         kinds = Counter(column.kind for column in columns)
         rows = counted(len(self.gathered.lines), "row")
         taken = "" if self._named else " (the last column)"
         return [
             f"Read {', '.join([self.source.name, *self.source.facts])}: {rows}.",
-            f"Target: {self.target!r}{taken}, with {counted(n_classes, 'class')}.",
+            f"Target: {self.target!r}{taken}, with {counted(len(classes), 'class')}: "
+            f"{listing(classes.tolist(), 6)}.",
             f"Columns: {', '.join(f'{n:,} {kind}' for kind, n in kinds.most_common())}.",
             *self.spelling.facts(),
             *self.remarks,
@@ -257,7 +269,8 @@ def _as_classes(cells: Cells) -> pl.Series:
         labels = labels.cast(pl.Float64).fill_nan(None)
         whole = labels.cast(pl.Int64, strict=False)
         return whole if whole.cast(pl.Float64).equals(labels) else labels
-    return labels if labels.dtype.is_integer() or labels.dtype == pl.Boolean else as_text(cells).text
+    plain = labels.dtype.is_integer() or labels.dtype == pl.Boolean
+    return labels if plain else as_text(cells).text
 
 
 class _Store:
@@ -278,6 +291,6 @@ class _Store:
     def table(self, order: Sequence[str], n_rows: int) -> Table:
         columns, held = zip(*(self._columns[n] for n in order if n in self._columns), strict=True)
         if (scratch := self._scratch) is None:
-            return Table(columns, held, n_rows)
+            return Table(columns, held, n_rows, screened=True)
         values = LazyValues(lambda index: np.load(scratch.folder / held[index]), len(held))
-        return Table(columns, values, n_rows)
+        return Table(columns, values, n_rows, screened=True)

@@ -1,5 +1,7 @@
 """The usual spellings of missing, true and false, in lower case."""
 
+from unicodedata import normalize
+
 # No one names a category with these.
 MISSING_WORDS = frozenset(
     {"", "?", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "<null>"}
@@ -9,6 +11,8 @@ MISSING_WORDS = frozenset(
 GAP_WORDS = frozenset(
     {"-", "--", "---", "–", "—", ".", "none", "nil", "missing", "n.a", "n/d", "(blank)"}
 )
+# A last row that starts with one of these adds up the others.
+TOTAL_WORDS = frozenset({"total", "totals", "grand total", "sum", "summe", "gesamt", "totaal"})
 
 TRUTH = {
     **dict.fromkeys(("true", "t", "yes", "y", "wahr", "vrai", "verdadero", "ja", "oui"), True),
@@ -18,7 +22,7 @@ TRUTH = {
 
 def fold(text: str) -> str:
     """What is left of a label without its case and spacing."""
-    return " ".join(text.split()).casefold()
+    return " ".join(normalize("NFKC", text).lower().split())
 
 
 def truth_of(text: str) -> bool | None:

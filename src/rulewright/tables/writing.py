@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from rulewright.errors import RulewrightError
+from rulewright.errors import RulewrightError, notify
 from rulewright.files import PathLike, replacing
 
 _FORMULA_START = r"^[\s\x00-\x1f]*[=+\-@＝＋－＠]|^[\t\r]"
@@ -41,6 +41,10 @@ def spreadsheet_safe(text: pl.Series) -> pl.Series:
     risky = text.str.contains(_FORMULA_START) & ~text.str.contains(_HARMLESS)
     if not risky.any():
         return text
+    notify(
+        "Put an apostrophe before text that a spreadsheet would run as a formula. "
+        "A .parquet file keeps it unchanged."
+    )
     return ("'" + text).zip_with(risky.fill_null(False), text).alias(text.name)
 
 

@@ -1,0 +1,48 @@
+"""`rulewright predict`: apply a model to the rows of a file."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from rulewright.cli.output import progress_bar
+from rulewright.cli.reading import ReadOptions, with_read_options
+from rulewright.files import check_output
+
+_OUT = "Write a .csv, .tsv or .parquet file instead of printing CSV."
+_KEEP = "Copy these columns, such as an identifier, into the output."
+
+
+@with_read_options
+def command(
+    model: Annotated[Path, typer.Argument(help="A .json or .rules file.")],
+    data: Annotated[str, typer.Argument(help="A file, - or example:NAME.")],
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help=_OUT)] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Add the deciding rule.")] = False,
+    proba: Annotated[bool, typer.Option("--proba", help="Add each class's probability.")] = False,
+    keep: Annotated[list[str] | None, typer.Option(metavar="COLUMNS", help=_KEEP)] = None,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Predict the class of each row of a table, as CSV with a column "prediction"."""
+    from rulewright.rules.batches import predict_file
+    from rulewright.rules.storage import load
+    from rulewright.tables.writing import write_table
+
+    def batches() -> Iterator[Any]:
+        # The bar is gone by the time that the table is printed.
+        with progress_bar("Predicting") as show:
+            yield from predict_file(
+                load(model),
+                data,
+                keep=keep or (),
+                explain=explain,
+                proba=proba,
+                options=reading,
+                show_progress=show,
+            )
+
+    if out is not None:
+        check_output(out, model, data)
+    write_table(batches(), out)
