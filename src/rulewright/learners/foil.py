@@ -11,11 +11,11 @@ from rulewright.learners.textbook import (
     log2_choices,
     merged,
     prefixes,
+    pruned,
     until_chance,
     with_operators,
 )
 from rulewright.search.linking import link
-from rulewright.search.prune import drop_conditions
 
 
 def learn(task: Task, *, min_precision: float = 0.8, patience: int | None = 25) -> Theory:
@@ -33,16 +33,13 @@ def learn(task: Task, *, min_precision: float = 0.8, patience: int | None = 25) 
     def find(examples: Examples) -> BinnedRule | None:
         rule = None
         for body in prefixes(finder.climb(examples)):
-            longer = merged(task.rule(body, examples))
+            longer = task.rule(merged(body), examples)
             if not is_worth_writing(longer):
                 break
             rule = longer
         if rule is None or rule.p < least * (rule.p + rule.n) * (1 - 1e-12):
             return None
-        _, positives, negatives, weights, _, _ = examples
-        scorer = finder.scorer(precision, examples)
-        body = drop_conditions(task.bins.codes, weights, rule.body, positives, negatives, scorer)
-        return task.rule(body, examples)
+        return task.rule(pruned(task, rule.body, examples, precision), examples)
 
     find_patiently = until_chance(task, find, patience)
     return class_by_class(task, find_patiently, task.rarest_first(), task.max_rules)

@@ -1,26 +1,31 @@
 """I-REP: incremental reduced-error pruning (Fürnkranz & Widmer, 1994)."""
 
+from dataclasses import replace
+
 from rulewright.heuristics import get
 from rulewright.learners.covering import class_by_class
-from rulewright.learners.reduced_error import ReducedError
+from rulewright.learners.finding import Finder
+from rulewright.learners.splitting import lottery_for, seeds, split_examples
 from rulewright.learners.task import BinnedRule, Examples, Task, Theory
-from rulewright.learners.textbook import merged, with_operators
+from rulewright.learners.textbook import merged, pruned, with_operators
 from rulewright.search.linking import link
-from rulewright.search.prune import drop_conditions
+from rulewright.search.splitting import wide_prefix
 
 
 def learn(task: Task, *, prune_share: float = 1 / 3) -> Theory:
     task = with_operators(task)
-    search = ReducedError.of(task, link(get("foil")), drop_conditions, prune_share)
-    accuracy = link(get("accuracy"))
+    lottery, seed = lottery_for(task, prune_share), seeds(task)
+    # The growing set holds only its share of the rows that a rule must cover.
+    on_growing_set = replace(task, min_coverage=task.min_coverage * (1 - prune_share))
+    finder, accuracy = Finder(on_growing_set, link(get("foil"))), link(get("accuracy"))
 
     def find(examples: Examples) -> BinnedRule | None:
-        growing, pruning = search.split(examples)
-        rule = search.prune(search.grow(growing), pruning, accuracy, examples)
-        if rule is None:
-            return None
+        growing, pruning = split_examples(lottery, examples, next(seed))
+        body = pruned(task, finder.climb(growing), pruning, accuracy)
+        sides = examples.positives, examples.negatives
+        body = wide_prefix(task.bins.codes, task.weights, body, *sides, task.min_coverage)
         # A class ends at the first rule that does no better on the pruning set than no rule.
-        held_out = task.rule(rule.body, pruning)
-        return merged(rule) if held_out.p > held_out.n else None
+        held_out = task.rule(body, pruning)
+        return task.rule(merged(body), examples) if len(body) and held_out.p > held_out.n else None
 
     return class_by_class(task, find, task.rarest_first(), task.max_rules)

@@ -1,21 +1,21 @@
 """RIPPER (Cohen, 1995), with the choices that Weka's JRip makes where the two differ."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import numpy as np
 
 from rulewright.heuristics import get
 from rulewright.learners.checks import number, whole_number
 from rulewright.learners.covering import uncovered
-from rulewright.learners.description import Coder, Tally, count_tests
-from rulewright.learners.reduced_error import ReducedError
-from rulewright.learners.splitting import among
-from rulewright.learners.task import BinnedRule, Examples, Task, Theory
+from rulewright.learners.splitting import lottery_for, seeds
+from rulewright.learners.task import BinnedRule, Task, Theory
 from rulewright.learners.textbook import merged, with_operators
-from rulewright.search.linking import Linked, link
-from rulewright.search.prune import best_prefix
-from rulewright.search.rows import weigh
+from rulewright.search.cover import EMPTY_BODY
+from rulewright.search.linking import link
+from rulewright.search.refine import OPERATORS
+from rulewright.search.ripping import END, Limits, Problem, delete_rules, work_through
+from rulewright.search.rows import Ints
 
-_SURPLUS_BITS = 64  # How far the description length may rise above its least before covering ends.
+# Compiled code cannot hear Ctrl-C, so it comes back after rules that scan about this many cells.
+_CELLS_A_CALL = 1 << 24
 
 
 def learn(
@@ -24,106 +24,57 @@ def learn(
     passes = whole_number("optimizations", optimizations, 0)
     least_p = number("min_positives", min_positives)
     task = with_operators(task)
-    search = ReducedError.of(task, link(get("ripper-gain")), best_prefix, prune_share, least_p)
-    laplace, accuracy = link(get("laplace")), link(get("accuracy"))
-    order, n_tests = task.rarest_first(), count_tests(task)
-    sizes = task.counts(task.rows) * task.stakes.class_weights
-    theory: list[BinnedRule] = []
+    lottery, seed = lottery_for(task, prune_share), seeds(task)
+    heuristics = link(get("ripper-gain")), link(get("laplace")), link(get("accuracy"))
+    stride = min(max(_CELLS_A_CALL // task.bins.codes.size, 1), 256)
+
+    def optimize_and_cover(problem: Problem, limits: Limits, rule_set: Ints, room: int) -> Ints:
+        """Revise or replace each rule, and then add rules for the positives that are left."""
+        this_seed = next(seed)
+        for first in range(0, room, stride):
+            end = min(first + stride, room)
+            rule_set = work_through(
+                problem, limits, heuristics, lottery, rule_set, first, end, this_seed
+            )
+            task.progress.advance()
+            if np.count_nonzero(rule_set[:, 0] == END) < end:
+                break
+        return rule_set
+
+    order, n_tests = task.rarest_first(), _count_tests(task)
+    sizes = (task.counts(task.rows) * task.stakes.class_weights)[order].tolist()
+    rules: list[BinnedRule] = []
+    rows = task.rows
     for place, head in enumerate(order[:-1]):
-        examples = task.examples(head, uncovered(task, theory))
-        if not examples.P:
+        _, positives, negatives, weights, P, N = examples = task.examples(head, rows)
+        if not P:
             continue
-        coder = Coder(
-            n_tests, examples.P, examples.N, sizes.item(head) / sizes[order[place:]].sum().item()
-        )
-        one = _OneClass(search, coder, examples, task.max_rules - len(theory), laplace, accuracy)
-        rules = one.cover([])
+        coding = n_tests, P, N, sizes[place] / sum(sizes[place:])
+        problem = task.bins.codes, weights, positives, negatives, coding
+        limits, room = _limits(task, head, least_p, prune_share), task.max_rules - len(rules)
+        rule_set = optimize_and_cover(problem, limits, EMPTY_BODY, room)
         for _ in range(passes):
-            rules = one.delete(one.cover(one.optimize(rules)))
-        theory += rules if passes else one.delete(rules)
-    return Theory("list", list(map(merged, theory)), task.best_head(uncovered(task, theory)))
+            rule_set = delete_rules(problem, optimize_and_cover(problem, limits, rule_set, room))
+        found = [task.rule(merged(body), examples) for body in _bodies(rule_set)]
+        rules, rows = rules + found, rows & uncovered(task, found)
+        task.progress.advance(P)
+    return Theory("list", rules, task.best_head(rows))
 
 
-@dataclass(slots=True)
-class _OneClass:
-    """RIPPER's stages. Each returns rules that are counted on the rows that reach them."""
-
-    search: ReducedError
-    coder: Coder
-    examples: Examples
-    room: int
-    laplace: Linked
-    accuracy: Linked
-
-    def cover(self, rules: list[BinnedRule]) -> list[BinnedRule]:
-        """Add rules for the positives that are left, while the description stays short."""
-        search, coder = self.search, self.coder
-        left = among(self.examples, uncovered(search.task, rules))
-        tally = coder.add(Tally(), rules)
-        least = coder.length(tally)
-        while left.P and len(rules) < self.room:
-            growing, pruning = search.split(left)
-            rule = search.prune(search.grow(growing), pruning, self.laplace, left)
-            if rule is None or rule.n >= rule.p:
-                break
-            tally = coder.add(tally, [rule])
-            least = min(least, length := coder.length(tally))
-            if length > least + _SURPLUS_BITS:
-                break
-            rules, left = [*rules, rule], among(left, ~rule.covers)
-            search.task.progress.advance()
-        return rules
-
-    def optimize(self, rules: list[BinnedRule]) -> list[BinnedRule]:
-        """Put in each rule's place the best of itself, its revision and its replacement."""
-        search, coder = self.search, self.coder
-        done: list[BinnedRule] = []
-        left, tally = self.examples, Tally()
-        for at, rule in enumerate(rules):
-            later = rules[at + 1 :]
-            growing, pruning = search.split(left)
-            pruning = among(pruning, uncovered(search.task, later))
-            variants = {rule.body.tobytes(): rule}
-            for body in search.grow(growing, rule.body), search.grow(growing):
-                if variant := search.prune(body, pruning, self.accuracy, left):
-                    variants.setdefault(variant.body.tobytes(), variant)
-            best = _shortest(coder, tally, variants.values(), later, left)
-            done.append(best)
-            left, tally = among(left, ~best.covers), coder.add(tally, [best])
-            search.task.progress.advance()
-        return done
-
-    def delete(self, rules: list[BinnedRule]) -> list[BinnedRule]:
-        """Drop, last first, the rules that do not pay for themselves."""
-        kept, _ = self.coder.those_that_pay(self.coder.add(Tally(), rules), rules[::-1])
-        return _recounted(kept[::-1], self.examples)
+def _count_tests(task: Task) -> float:
+    """The tests on offer: one for each category, and two for each distinct number."""
+    counts = (task.bins.n_bins - 1).astype(np.float64)
+    for column, scale in task.bins.scales.items():
+        counts[column] = 2 * len(scale.levels)
+    return float(counts @ (task.layout[:, OPERATORS] != 0))
 
 
-def _shortest(
-    coder: Coder,
-    earlier: Tally,
-    variants: Iterable[BinnedRule],
-    later: list[BinnedRule],
-    left: Examples,
-) -> BinnedRule:
-    """The variant that gives the least description length, once later rules may be dropped."""
-
-    def length(variant: BinnedRule) -> float:
-        rules = _recounted([variant, *later], left)
-        return coder.those_that_pay(coder.add(earlier, rules), rules[1:])[1]
-
-    first, *others = variants
-    best = min(first, *others, key=lambda variant: round(length(variant), 6)) if others else first
-    return _recounted([best], left)[0]
+def _limits(task: Task, head: int, least_p: float, prune_share: float) -> Limits:
+    # The growing set holds only its share of the rows that a rule must cover.
+    floor = least_p, task.min_coverage * (1 - prune_share), *task.floor(head)[2:]
+    return task.layout, floor, task.max_conditions, task.min_coverage, task.weights
 
 
-def _recounted(rules: list[BinnedRule], examples: Examples) -> list[BinnedRule]:
-    """Count each rule on the examples that the rules before it leave."""
-    head, positives, negatives, weights, _, _ = examples
-    counted, rows = [], positives | negatives
-    for body, _, covers, *_ in rules:
-        taken = rows & covers
-        p, n = weigh(taken, positives, weights), weigh(taken, negatives, weights)
-        counted.append(BinnedRule(body, head, covers, p, n))
-        rows ^= taken
-    return counted
+def _bodies(rule_set: Ints) -> list[Ints]:
+    ends = np.flatnonzero(rule_set[:, 0] == END).tolist()
+    return [rule_set[start + 1 : end] for start, end in zip([-1, *ends], ends, strict=False)]

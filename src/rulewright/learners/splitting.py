@@ -1,5 +1,6 @@
 """Splitting examples into those that grow a rule and those that prune it."""
 
+from collections.abc import Iterator
 from itertools import count
 
 import numpy as np
@@ -8,56 +9,45 @@ from rulewright.errors import RulewrightError
 from rulewright.learners.checks import number
 from rulewright.learners.task import Examples, Task
 from rulewright.search.refine import OPERATORS
-from rulewright.search.rows import Floats, Ints, Rows, pack, weigh
-from rulewright.search.splitting import hash_rows, hold_out
+from rulewright.search.rows import Floats, Rows, weigh
+from rulewright.search.splitting import Lottery, hash_rows, split
 
 # A heavier row is cut into this many parts, so that a split's time does not grow with the weights.
 _MOST_COPIES = 32
 
 
-class Splitter:
-    """Makes a new stratified split at each call.
+def lottery_for(task: Task, prune_share: float) -> Lottery:
+    """Prepare the splits of a fit.
 
-    Rows are drawn in the order of their hashes, so that shuffling the table changes nothing, and
+    Rows are drawn in the order of their hashes, so that shuffling the table changes no split, and
     a row of weight 3 fares as three equal rows do.
     """
-
-    def __init__(self, task: Task, prune_share: float) -> None:
-        self._share = number("prune_share", prune_share, 0, 1)
-        if self._share in (0, 1):
-            raise RulewrightError(
-                f"prune_share is {prune_share!r}, but rules need rows both to grow and to be "
-                "pruned on. Give a number above 0 and below 1."
-            )
-        labels = np.require(task.labels.codes, np.int32, "CW")
-        hashes = hash_rows(task.bins.codes, np.flatnonzero(task.layout[:, OPERATORS]), labels)
-        self._order = hashes.argsort(kind="stable").astype(np.uint32)
-        self._copies = _copies(task.weights)
-        self._seeds = count((task.seed % 2**31) << 31)
-
-    def __call__(self, examples: Examples) -> tuple[Examples, Examples]:
-        """Return the growing set and the pruning set."""
-        _, positives, negatives, weights, _, _ = examples
-        drawn, shares = hold_out(
-            self._order, self._copies, positives, negatives, self._share, next(self._seeds)
+    share = number("prune_share", prune_share, 0, 1)
+    if share in (0, 1):
+        raise RulewrightError(
+            f"prune_share is {prune_share!r}, but a rule needs rows both to grow and to be pruned "
+            "on. Give a number above 0 and below 1."
         )
-        if len(shares) == 0:
-            return among(examples, ~drawn), among(examples, drawn)
-        held = weights * shares
-        return (
-            among(examples._replace(weights=weights - held), pack(shares < 1)),
-            among(examples._replace(weights=held), drawn),
-        )
+    labels = np.require(task.labels.codes, np.int32, "CW")
+    hashes = hash_rows(task.bins.codes, np.flatnonzero(task.layout[:, OPERATORS]), labels)
+    # Whole weights count rows. Under other weights a row is one example, and is never divided.
+    counts = task.weights if (task.weights == task.weights.round()).all() else task.weights[:0]
+    copies = np.minimum(counts, _MOST_COPIES).astype(np.int32)
+    return hashes.argsort().astype(np.uint32), copies, share
 
 
-def among(examples: Examples, rows: Rows) -> Examples:
-    """Those of the examples that are in `rows`."""
+def seeds(task: Task) -> Iterator[int]:
+    """Seeds for `split`, far enough apart that adding a rule's place to one gives another."""
+    return count(int(np.random.SeedSequence(task.seed).generate_state(1, np.uint64)[0]) >> 3, 1 << 32)
+
+
+def split_examples(lottery: Lottery, examples: Examples, seed: int) -> tuple[Examples, Examples]:
+    """Return a growing set and a pruning set."""
     head, positives, negatives, weights, _, _ = examples
-    P, N = weigh(positives, rows, weights), weigh(negatives, rows, weights)
-    return Examples(head, positives & rows, negatives & rows, weights, P, N)
 
+    def part(rows: Rows, weights: Floats) -> Examples:
+        P, N = weigh(positives, rows, weights), weigh(negatives, rows, weights)
+        return Examples(head, positives & rows, negatives & rows, weights, P, N)
 
-def _copies(weights: Floats) -> Ints:
-    """Whole weights count rows. Under other weights a row is one example, and is never divided."""
-    counts = weights if (weights == weights.round()).all() else weights[:0]
-    return np.minimum(counts, _MOST_COPIES).astype(np.int32)
+    growing, kept, pruning, held = split(lottery, weights, positives, negatives, seed)
+    return part(growing, kept), part(pruning, held)

@@ -10,8 +10,10 @@ from rulewright.learners.covering import Find
 from rulewright.learners.preparing import operator_mask
 from rulewright.learners.task import BinnedRule, Examples, Task
 from rulewright.search.cover import ABOVE, EQUALS, NOT_MISSING
+from rulewright.search.linking import Linked
+from rulewright.search.prune import drop_conditions
 from rulewright.search.refine import OPERATORS
-from rulewright.search.rows import Ints, weigh
+from rulewright.search.rows import Ints
 
 
 def with_operators(task: Task, operators: Iterable[str] = ("=", "<=", ">")) -> Task:
@@ -33,9 +35,11 @@ def prefixes(body: Ints) -> list[Ints]:
     ]
 
 
-def merged(rule: BinnedRule) -> BinnedRule:
-    """Drop the tests of a grown rule that a later one implies, as x <= 3 implies x <= 5."""
-    tests = [line[:2] for line in rule.body.tolist()]
+def merged(body: Ints) -> Ints:
+    """Drop the tests of a grown body that a later one implies, as x <= 3 implies x <= 5."""
+    tests = [line[:2] for line in body.tolist()]
+    if len({column for column, _ in tests}) == len(tests):
+        return body
 
     def is_implied(at: int) -> bool:
         column, old = tests[at]
@@ -44,15 +48,14 @@ def merged(rule: BinnedRule) -> BinnedRule:
             return False
         return old == NOT_MISSING or EQUALS in later or (old <= ABOVE and old in later)
 
-    return rule._replace(body=rule.body[[not is_implied(at) for at in range(len(tests))]])
+    return body[[not is_implied(at) for at in range(len(tests))]]
 
 
-def wide_enough(task: Task, rule: BinnedRule, examples: Examples) -> bool:
-    """Tell whether a rule covers `min_coverage` rows of these examples."""
-    if not task.min_coverage:
-        return True
-    rows = examples.positives | examples.negatives
-    return weigh(rule.covers, rows, task.weights) >= task.min_coverage * (1 - 1e-12)
+def pruned(task: Task, body: Ints, examples: Examples, heuristic: Linked) -> Ints:
+    """Drop conditions, one at a time, while the heuristic does not fall on these examples."""
+    _, positives, negatives, weights, P, N = examples
+    scorer = (*heuristic, P, N, 0.0)
+    return drop_conditions(task.bins.codes, weights, body, positives, negatives, scorer)
 
 
 def log2_choices(total: float, chosen: float) -> float:
