@@ -14,7 +14,7 @@ from rulewright.rules.rule import MISSING_OPS, Condition, Rule, Value
 from rulewright.rules.spelling import label_text, name_text, number_text
 
 TEXT_FORMAT = 1
-_TITLES = {
+TITLES = {
     "list": ("RULE LIST", "the first rule that fires decides"),
     "set": ("RULE SET", "of the rules that fire, the surest of its class decides"),
     "scorecard": ("SCORECARD", "rules that fire add points; the class with most points wins"),
@@ -77,7 +77,7 @@ def _amounts_text(names: Iterable[str], amounts: Iterable[float]) -> str:
 
 
 def _header(model: RuleModel, names: Sequence[str]) -> Iterator[str]:
-    title, meaning = _TITLES[model.kind]
+    title, meaning = TITLES[model.kind]
     yield f"{title} (format {TEXT_FORMAT})  # {meaning}"
     classes = _amounts_text(names, model.class_counts) if model.class_counts else ", ".join(names)
     yield f"TARGET {name_text(model.target)} [{classes}]"
@@ -112,10 +112,10 @@ def _figures(rules: Sequence[Rule], names: Sequence[str]) -> Iterator[str]:
             continue
         seen = sorted((at for at, count in enumerate(row) if count), key=lambda at: -row[at])
         split = _amounts_text((names[at] for at in seen), (row[at] for at in seen))
-        yield f"[{covers} {_percent(row[rule.head] / sum(row)):>5} right | {split}]"
+        yield f"[{covers} {percent_text(row[rule.head] / sum(row)):>5} right | {split}]"
 
 
-def _percent(share: float) -> str:
+def percent_text(share: float) -> str:
     """Only a rule with no mistakes shows 100%."""
     return "100%" if share == 1 else f"{min(share, 0.999):.1%}"
 

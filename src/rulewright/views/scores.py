@@ -6,6 +6,7 @@ from rulewright.rules.confusion import Confusion
 from rulewright.rules.evaluation import Evaluation, RuleFigures, remarks
 from rulewright.rules.json_format import json_value
 from rulewright.rules.model import RuleModel
+from rulewright.rules.printing import percent_text
 from rulewright.views.terminal import text_table
 
 # A wider matrix cannot be read in a terminal, so its largest mistakes stand for it.
@@ -16,9 +17,9 @@ _MISTAKES_SHOWN = 20
 def score_text(model: RuleModel, evaluation: Evaluation) -> str:
     confusion = evaluation.confusion
     headline = (
-        f"Accuracy {_percent(confusion.accuracy)} on {_amount(confusion.rows)} rows "
-        f"(balanced {_percent(confusion.balanced_accuracy)}; "
-        f"always the largest class {_percent(confusion.majority_accuracy)})"
+        f"Accuracy {percent_or_dash(confusion.accuracy)} on {amount_text(confusion.rows)} rows "
+        f"(balanced {percent_or_dash(confusion.balanced_accuracy)}; "
+        f"always the largest class {percent_or_dash(confusion.majority_accuracy)})"
     )
     parts = [headline, confusion_text(confusion), classes_text(confusion)]
     parts += [_rules_text(model, evaluation), "\n".join(remarks(model, evaluation))]
@@ -28,17 +29,17 @@ def score_text(model: RuleModel, evaluation: Evaluation) -> str:
 def confusion_text(confusion: Confusion) -> str:
     names, matrix = list(map(str, confusion.classes)), confusion.matrix
     if len(names) <= _WIDEST_MATRIX:
-        rows = ([name, *map(_amount, row)] for name, row in zip(names, matrix, strict=True))
+        rows = ([name, *map(amount_text, row)] for name, row in zip(names, matrix, strict=True))
         return text_table(["true \\ predicted", *names], rows)
     mistakes = [(i, j) for i, j in zip(*matrix.nonzero(), strict=True) if i != j]
     mistakes.sort(key=lambda cell: -matrix[cell])
-    rows = ([names[i], names[j], _amount(matrix[i, j])] for i, j in mistakes[:_MISTAKES_SHOWN])
+    rows = ([names[i], names[j], amount_text(matrix[i, j])] for i, j in mistakes[:_MISTAKES_SHOWN])
     return "Most frequent mistakes\n" + text_table(["true", "predicted", "rows"], rows, "ll")
 
 
 def classes_text(confusion: Confusion) -> str:
     rows = (
-        [label, _amount(n_rows), _amount(predicted), *map(_percent, shares)]
+        [label, amount_text(n_rows), amount_text(predicted), *map(percent_or_dash, shares)]
         for label, n_rows, predicted, *shares in confusion.by_class
     )
     return text_table(["class", "rows", "predicted", "precision", "recall", "F1"], rows)
@@ -50,9 +51,9 @@ def _rules_text(model: RuleModel, evaluation: Evaluation) -> str:
     rows = (
         [
             rule.number or "default",
-            *(_amount(getattr(rule, name)) for name in amounts),
-            _amount(rule.right),
-            _percent(rule.precision),
+            *(amount_text(getattr(rule, name)) for name in amounts),
+            amount_text(rule.right),
+            percent_or_dash(rule.precision),
             rule.text,
         ]
         for rule in evaluation.rules
@@ -93,12 +94,9 @@ def _rule_json(rule: RuleFigures, confusion: Confusion) -> dict[str, Any]:
     }
 
 
-def _amount(rows: float) -> str:
+def amount_text(rows: float) -> str:
     return f"{rows:,.0f}" if rows >= 1000 else f"{rows:.4g}"
 
 
-def _percent(share: float | None) -> str:
-    """Only a figure with no mistakes in it shows 100%."""
-    if share is None:
-        return "-"
-    return f"{share if share == 1 else min(share, 0.999):.1%}"
+def percent_or_dash(share: float | None) -> str:
+    return "-" if share is None else percent_text(share)

@@ -1,0 +1,65 @@
+"""`rulewright report`: one offline page about a model."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rulewright.cli.flags import option
+from rulewright.cli.output import Json, notice, print_json
+from rulewright.cli.reading import ReadOptions, with_read_options
+from rulewright.errors import RulewrightError
+from rulewright.files import check_output, write_text
+
+_Text = str | None
+
+
+@with_read_options
+def command(
+    model: Annotated[Path, typer.Argument(help="A .json or .rules file.")],
+    data: Annotated[str, typer.Argument(help="Labelled rows: a file, - or example:NAME.")],
+    out: Annotated[Path | None, option("FILE", "The page; by default MODEL as .html.")] = None,
+    target: Annotated[_Text, option("COLUMN", "The class; by default the model's.")] = None,
+    weight: Annotated[_Text, option("COLUMN", "A column that holds each row's weight.")] = None,
+    positive: Annotated[_Text, option("CLASS", "The class whose path is drawn.")] = None,
+    as_json: Json = False,
+    *,
+    reading: ReadOptions,
+) -> None:
+    """Write one offline HTML page about a model, for readers who do not program."""
+    from rulewright.rules.model import used_columns
+    from rulewright.rules.storage import load
+    from rulewright.tables.training import read_labelled
+    from rulewright.views.report import make_report
+    from rulewright.views.scores import score_json
+
+    rules = load(model)
+    out = out or _beside(model)
+    if str(out) == "-" or out.suffix.lower() == ".pdf":
+        raise RulewrightError("The report is an .html file. For a PDF, print it from a browser.")
+    check_output(out, model, data)
+    X, y, weights, notes = read_labelled(
+        data,
+        used_columns(rules),
+        target or rules.target,
+        rules.classes,
+        weight=weight,
+        options=reading.remembering(rules.origin),
+    )
+    for note in notes:
+        notice(note)
+    name = "standard input" if data == "-" else Path(data).name
+    report = make_report(rules, X, y, weights, data_name=name, positive=positive)
+    write_text(out, report.html)
+    notice(f"Wrote the report to {out}.")
+    if as_json:
+        about = {"out": str(out), "provenance": report.provenance}
+        print_json(about | score_json(rules, report.evaluation))
+
+
+def _beside(model: Path) -> Path:
+    """A name that the user did not choose may replace an earlier report, and nothing else."""
+    out = model.with_suffix(".html")
+    if out.is_file() and b'id="provenance"' not in out.read_bytes():
+        raise RulewrightError(f"{out} exists and is not a report. Name the page with --out.")
+    return out

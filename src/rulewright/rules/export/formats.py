@@ -1,0 +1,66 @@
+"""Choose an export by its name or by a file's suffix, and write it."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rulewright.errors import RulewrightError, check_choice
+from rulewright.files import write_text
+from rulewright.rules.export.expression import to_polars_source
+from rulewright.rules.model import RuleModel
+from rulewright.tables.writing import write_table
+
+
+class _Format(NamedTuple):
+    make: Callable[..., Any]
+    suffixes: tuple[str, ...]
+    options: tuple[str, ...] = ()
+
+
+_FORMATS = {
+    "sql": _Format(RuleModel.to_sql, (".sql",), ("dialect", "output", "label")),
+    "python": _Format(RuleModel.to_python, (".py",), ("name",)),
+    "polars": _Format(to_polars_source, (), ("output", "label")),
+    "pmml": _Format(RuleModel.to_pmml, (".pmml", ".xml")),
+    "table": _Format(RuleModel.to_table, (".csv", ".tsv", ".parquet")),
+}
+
+
+def export(model: RuleModel, format: str | None, out: Path | None, **options: str | None) -> None:
+    """Write to `out`, or to standard output. An option that is None was not given."""
+    out = None if out == Path("-") else out
+    format = format or _format_of(out)
+    check_choice("format", format, _FORMATS)
+    given = {option: value for option, value in options.items() if value is not None}
+    for option in given:
+        if option not in _FORMATS[format].options:
+            takers = [name for name, other in _FORMATS.items() if option in other.options]
+            cure = "To name the file, use --out" if option == "output" else "Leave it out"
+            raise RulewrightError(
+                f"--{option} is for --format {' or '.join(takers)}, not {format}. {cure}."
+            )
+    made = _FORMATS[format].make(model, **given)
+    if not isinstance(made, str):
+        write_table([made], out)
+    elif out is None:
+        # Programs read this, so it is UTF-8 whatever the terminal's encoding.
+        sys.stdout.buffer.write(_with_line_end(made).encode())
+        sys.stdout.flush()
+    else:
+        write_text(out, _with_line_end(made))
+
+
+def _format_of(out: Path | None) -> str:
+    if out is None:
+        return "sql"
+    for name, known in _FORMATS.items():
+        if out.suffix.lower() in known.suffixes:
+            return name
+    raise RulewrightError(
+        f"The name {out} does not say what to write. Give --format: {', '.join(_FORMATS)}."
+    )
+
+
+def _with_line_end(text: str) -> str:
+    return text.removesuffix("\n") + "\n"

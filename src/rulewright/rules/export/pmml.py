@@ -1,0 +1,259 @@
+"""A model as a PMML 4.4 document.
+
+A list or a set is a tree of depth one, because scorers give neither probabilities nor the
+deciding rule for a RuleSetModel. A scorecard is a chain: a sum for each class, then a softmax.
+"""
+
+import math
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from xml.etree.ElementTree import Element, indent, tostring
+
+from rulewright.errors import RulewrightError
+from rulewright.rules.export import plan
+from rulewright.rules.export.pmml_elements import (
+    apply,
+    constant,
+    derived,
+    joined,
+    reference,
+    replaced,
+    schema,
+    simple,
+    spelt,
+    tag,
+)
+from rulewright.rules.labels import plain_labels
+from rulewright.rules.model import RuleModel, used_columns
+from rulewright.rules.probabilities import POINTS_PER_LOGIT
+from rulewright.rules.rule import Label
+from rulewright.tables.columns import category_text
+from rulewright.tables.table import Column
+from rulewright.version import __version__
+
+_ISO_UTC = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d{1,6}0*)?(Z|\+00(:?00)?)?)?$"
+# Taken off each later class's logit, so that the earlier wins a tie in every scorer.
+_TIE_BREAK = 1e-12
+
+
+def to_pmml(model: RuleModel) -> str:
+    root = _Writer(model).document()
+    indent(root)
+    text = tostring(root, encoding="unicode")
+    text = "".join(c if c.isprintable() or c == "\n" else f"&#{ord(c)};" for c in text)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'
+
+
+class _Writer:
+    def __init__(self, model: RuleModel) -> None:
+        self.model = model
+        self.columns = used_columns(model)
+        self.parsed = [c for c in self.columns if c.kind in ("boolean", "date", "datetime")]
+        self.labels = plain_labels(model.classes)
+        self.fields: dict[str, str] = {}
+        self.target = self.field("target", model.target)
+
+    def field(self, role: str, wish: str = "") -> str:
+        """The name of a field of our own, which no column and no other field has."""
+        if role not in self.fields:
+            name = wish or role
+            while name in self.fields.values() or any(name == c.name for c in self.columns):
+                name += "_"
+            self.fields[role] = name
+        return self.fields[role]
+
+    def document(self) -> Element:
+        header = tag("Header", tag("Application", name="Rulewright", version=__version__))
+        classes = [tag("Value", value=spelt(label)) for label in self.labels]
+        data_type = _data_type(self.labels)
+        target = tag(
+            "DataField", *classes, name=self.target, optype="categorical", dataType=data_type
+        )
+        dictionary = tag("DataDictionary", *map(_data_field, self.columns), target)
+        if self.model.kind == "scorecard" and len(self.labels) > 1:
+            body = self.chain()
+        else:
+            body = self.tree()
+        namespace = "http://www.dmg.org/PMML-4_4"
+        return tag("PMML", header, dictionary, body, xmlns=namespace, version="4.4")
+
+    def tree(self) -> Element:
+        nodes = []
+        for number, tests, label, shares in plan.branches(self.model):
+            spread = [
+                tag("ScoreDistribution", value=spelt(known), recordCount=p, probability=p)
+                for known, p in zip(self.labels, shares, strict=True)
+            ]
+            nodes.append(tag("Node", self.all_of(tests), *spread, id=number, score=spelt(label)))
+        rule = tag("OutputField", name=self.field("rule"), dataType="string", feature="entityId")
+        return tag(
+            "TreeModel",
+            schema([column.name for column in self.columns], self.target),
+            tag("Output", *self.outputs(), *([] if self.model.kind == "scorecard" else [rule])),
+            *self.transformations(),
+            # Some scorers never test the root's own predicate.
+            tag("Node", tag("True"), tag("Node", self.is_readable(), *nodes)),
+            functionName="classification",
+        )
+
+    def chain(self) -> Element:
+        totals = [self.field(f"points({at + 1})") for at in range(len(self.labels))]
+        sums = map(self.total, plan.scores(self.model), totals)
+        segments = [tag("Segment", tag("True"), part) for part in sums]
+        last = tag("Segment", self.is_readable(), self.softmax(totals))
+        return tag(
+            "MiningModel",
+            schema([column.name for column in self.columns], self.target),
+            tag("Output", *self.outputs()),
+            *self.transformations(),
+            tag("Segmentation", *segments, last, multipleModelMethod="modelChain"),
+            functionName="classification",
+        )
+
+    def total(self, score: plan.Score, name: str) -> Element:
+        segments = []
+        for _, tests, points in [plan.Term(plan.DEFAULT_RULE, [], score.base), *score.terms]:
+            node = tag("Node", tag("True"), score=points)
+            constant = tag("TreeModel", schema([]), node, functionName="regression")
+            segments.append(tag("Segment", self.all_of(tests), constant))
+        result = tag(
+            "OutputField", name=name, optype="continuous", dataType="double", isFinalResult="false"
+        )
+        return tag(
+            "MiningModel",
+            schema([column.name for column in self.columns]),
+            tag("Output", result),
+            tag("Segmentation", *segments, multipleModelMethod="sum"),
+            functionName="regression",
+        )
+
+    def softmax(self, totals: Sequence[str]) -> Element:
+        """Scores count from the highest, so that no exponential overflows."""
+        gaps, tables = [], []
+        top = derived(self.field("top points"), apply("max", *map(reference, totals)))
+        for at, (total, label) in enumerate(zip(totals, self.labels, strict=True)):
+            gap = self.field(f"gap({at + 1})")
+            gaps.append(derived(gap, apply("-", reference(total), reference(top.attrib["name"]))))
+            term = tag("NumericPredictor", name=gap, coefficient=1 / POINTS_PER_LOGIT)
+            category, edge = spelt(label), -at * _TIE_BREAK
+            tables.append(tag("RegressionTable", term, intercept=edge, targetCategory=category))
+        return tag(
+            "RegressionModel",
+            schema(totals, self.target),
+            tag("LocalTransformations", top, *gaps),
+            *tables,
+            functionName="classification",
+            normalizationMethod="softmax",
+        )
+
+    def outputs(self) -> list[Element]:
+        name, data_type = self.field("prediction"), _data_type(self.labels)
+        outputs = [tag("OutputField", name=name, dataType=data_type, feature="predictedValue")]
+        for label in map(spelt, self.labels):
+            name = self.field(f"probability({label})")
+            outputs.append(
+                tag("OutputField", name=name, dataType="double", feature="probability", value=label)
+            )
+        return outputs
+
+    def transformations(self) -> list[Element]:
+        parts = [
+            part
+            for name, kind, _ in self.parsed
+            for part in (self.truth(name) if kind == "boolean" else self.date_parts(name, kind))
+        ]
+        return [tag("LocalTransformations", *parts)] if parts else []
+
+    def truth(self, name: str) -> Iterator[Element]:
+        """Booleans come as text, because some scorers take a missing boolean for false."""
+        word = apply("lowercase", apply("trimBlanks", reference(name)))
+        true = [text for text, truth in plan.TRUTHS.items() if truth]
+        for role, words in (("readable", list(plan.TRUTHS)), ("truth", true)):
+            found = apply("matches", word, constant(f"^({'|'.join(map(re.escape, words))})$"))
+            yield derived(self.field(f"{role}({name})"), found, "boolean")
+
+    def date_parts(self, name: str, kind: str) -> Iterator[Element]:
+        """Scorers differ on PMML's date types, so ISO text becomes yyyymmdd and hhmmss.ffffff."""
+        text = reference(name)
+        readable = apply("matches", text, constant(_ISO_UTC))
+        yield derived(self.field(f"readable({name})"), readable, "boolean")
+        day = replaced(text, r"^(\d{4})-(\d\d)-(\d\d).*", "$1$2$3")
+        yield derived(self.field(f"day({name})"), day)
+        if kind == "datetime":
+            clock = replaced(text, r"^.{10}(?:.(\d\d):(\d\d):([\d.]+).*)?$", "0$1$2$3")
+            yield derived(self.field(f"time({name})"), clock)
+
+    def is_readable(self) -> Element:
+        """A date or a boolean in another spelling gives no prediction, rather than a wrong one."""
+        checks = [
+            [simple(name, "is missing"), simple(self.field(f"readable({name})"), "=", True)]
+            for name, _, _ in self.parsed
+        ]
+        return joined("and", [joined("or", check) for check in checks])
+
+    def all_of(self, tests: Sequence[plan.Test]) -> Element:
+        return joined("and", [self.predicate(test) for test in tests])
+
+    def predicate(self, test: plan.Test) -> Element:
+        column, op, value = test
+        if isinstance(value, tuple):
+            return _membership(column, op, value)
+        if isinstance(value, bool):
+            truth = simple(self.field(f"truth({column.name})"), op, value)
+            return joined("and", [simple(column.name, "is not missing"), truth])
+        if isinstance(value, datetime):
+            return self.date_predicate(column, op, value)
+        if isinstance(value, float) and math.isinf(value):
+            return _against_infinity(column.name, op, value)
+        return simple(column.name, op, value)
+
+    def date_predicate(self, column: Column, op: str, moment: datetime) -> Element:
+        day, days = self.field(f"day({column.name})"), moment.date().isoformat().replace("-", "")
+        clock = float(moment.time().isoformat().replace(":", ""))
+        if column.kind == "date":  # A threshold after midnight falls between two days.
+            return simple(day, op, int(days) + (0.5 if clock else 0))
+        on_the_day = [simple(day, "=", days), simple(self.field(f"time({column.name})"), op, clock)]
+        other_days = [] if op == "=" else [simple(day, op if op == "!=" else op[0], days)]
+        return joined("or", [*other_days, joined("and", on_the_day)])
+
+
+def _membership(column: Column, op: str, categories: Sequence[str]) -> Element:
+    """One test for each category, because scorers mangle quotes and spaces in an Array."""
+    codes = plan.codes_of(column)
+    numbers = codes.numbers_of(categories)
+    others = [*map(category_text, numbers), *map(repr, numbers)]
+    others += map(category_text, codes.truths_of(categories))
+    texts = dict.fromkeys([*categories, *(t for t in others if t not in column.categories)])
+    if op == "in":
+        return joined("or", [simple(column.name, "=", text) for text in texts])
+    differs = [simple(column.name, "!=", text) for text in texts]
+    return joined("and", differs or [simple(column.name, "is not missing")])
+
+
+def _against_infinity(name: str, op: str, infinity: float) -> Element:
+    """Scorers disagree on how to spell infinity, but only it lies beyond the largest double."""
+    within, beyond = ("<=", ">") if infinity > 0 else (">=", "<")
+    if op in (within, beyond):
+        return simple(name, "is not missing") if op == within else tag("False")
+    largest = math.copysign(sys.float_info.max, infinity)
+    return simple(name, beyond if op in ("=", f"{beyond}=") else within, largest)
+
+
+def _data_type(labels: Sequence[Label]) -> str:
+    types = set(map(type, labels))
+    if types <= {int, float}:
+        return "double" if float in types else "integer"
+    return "boolean" if types == {bool} else "string"
+
+
+def _data_field(column: Column) -> Element:
+    """Categories are not listed, because a scorer would then refuse an unseen one."""
+    if not column.name:
+        raise RulewrightError("PMML cannot have a column with no name. Name it in the rules.")
+    if column.kind == "numeric":
+        return tag("DataField", name=column.name, optype="continuous", dataType="double")
+    # pandas marks missing text with NaN, which a scorer turns into this word.
+    gaps = [] if "NaN" in column.categories else [tag("Value", value="NaN", property="missing")]
+    return tag("DataField", *gaps, name=column.name, optype="categorical", dataType="string")

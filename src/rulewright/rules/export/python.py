@@ -1,0 +1,139 @@
+"""A model as Python source that needs nothing but the standard library."""
+
+from collections.abc import Iterator, Sequence
+
+from rulewright.errors import RulewrightError
+from rulewright.rules.export import plan
+from rulewright.rules.export.source import READER_OF_KIND, is_free, literal, reading, variables
+from rulewright.rules.labels import plain_labels
+from rulewright.rules.model import RuleModel, used_columns
+from rulewright.rules.probabilities import POINTS_PER_LOGIT
+
+_HEAD = '''"""Rules exported by Rulewright. A row maps the names of columns to values."""
+
+import datetime
+import math
+
+
+def {name}(row):
+    """The class of a row."""
+    return _{name}_decision(row)[1]
+
+
+def {name}_proba(row):
+    """The probability of each class."""
+    return dict(zip({classes}, _{name}_decision(row)[2]))
+
+
+def {name}_rule(row):
+    """The number of the rule that decides a row, or {default} if none does."""
+    return _{name}_decision(row)[0]
+
+
+def _{name}_decision(row):
+'''
+
+_IS_MISSING = """
+def _is_missing(value):
+    try:
+        return value is None or bool(value != value)
+    except TypeError:  # The NA of pandas is neither equal to itself nor unequal.
+        return True
+"""
+_NUMBER = """
+def _number(value):
+    if _is_missing(value) or value == "":
+        return None
+    if isinstance(value, datetime.time):
+        return value.hour * 3600 + value.minute * 60 + value.second + value.microsecond / 1e6
+    number = value.total_seconds() if isinstance(value, datetime.timedelta) else float(value)
+    return None if _is_missing(number) else number
+"""
+_CATEGORY = """
+def _category(value, numbers={}, truths={}):
+    if _is_missing(value):
+        return None
+    if isinstance(value, (str, bytes)):
+        return value if isinstance(value, str) else value.decode(errors="backslashreplace")
+    known = truths if str(value) in ("True", "False") else numbers
+    if not known:
+        raise TypeError(f"Expected a category as text, but got {value!r}.")
+    return known.get(float(value), object())
+"""
+_BOOLEAN = f"""
+def _boolean(value):
+    if _is_missing(value) or value == "":
+        return None
+    truths = {plan.TRUTHS}
+    if str(value).strip().lower() not in truths:
+        raise ValueError(f"Expected true or false, but got {{value!r}}.")
+    return truths[str(value).strip().lower()]
+"""
+_MOMENT = """
+def _moment(value, whole_days=False):
+    if _is_missing(value) or value == "":
+        return None
+    moment = datetime.datetime.fromisoformat(str(value))
+    if moment.tzinfo:
+        moment = moment.astimezone(datetime.timezone.utc).replace(tzinfo=None)
+    return datetime.datetime.combine(moment, datetime.time()) if whole_days else moment
+"""
+_READERS = {"_number": _NUMBER, "_category": _CATEGORY, "_boolean": _BOOLEAN, "_moment": _MOMENT}
+_LOCALS = ("row", "scores", "best", "odds", "fired", "reasons", "rule")
+
+
+def to_python(model: RuleModel, name: str = "predict") -> str:
+    """A module that defines `name(row)`, `name_proba(row)` and `name_rule(row)`."""
+    if not is_free(name) or name.startswith("_") or not name.isascii():
+        raise RulewrightError(
+            f"{name!r} cannot name the function. Use ASCII letters, digits and underscores, "
+            "start with a letter, and avoid Python's own names."
+        )
+    columns = used_columns(model)
+    names = variables((column.name for column in columns), _LOCALS)
+    body = [
+        *(f"{names[c.name]} = {reading(c, f'row[{literal(c.name)}]')}" for c in columns),
+        *(_scorecard if model.kind == "scorecard" else _first_that_fires)(model, names),
+    ]
+    classes = literal(plain_labels(model.classes))
+    head = _HEAD.format(name=name, classes=classes, default=plan.DEFAULT_RULE)
+    readers = dict.fromkeys(_READERS[READER_OF_KIND[column.kind]] for column in columns)
+    helpers = [*readers, _IS_MISSING] if readers else []
+    return "\n".join([head + "".join(f"    {line}\n" for line in body), *helpers])
+
+
+def _first_that_fires(model: RuleModel, names: dict[str, str]) -> Iterator[str]:
+    for number, tests, label, shares in plan.branches(model):
+        answer = f"return {number}, {literal(label)}, {literal(shares)}"
+        yield from _guarded(tests, names, answer)
+
+
+def _scorecard(model: RuleModel, names: dict[str, str]) -> Iterator[str]:
+    scores = plan.scores(model)
+    yield f"scores, fired = {literal([score.base for score in scores])}, set()"
+    for at, score in enumerate(scores):
+        for number, tests, points in score.terms:
+            yield from _guarded(tests, names, f"scores[{at}] += {points}", f"fired.add({number})")
+    yield "best = scores.index(max(scores))"
+    yield f"reasons = {[[term.number for term in score.reasons] for score in scores]}[best]"
+    yield f"rule = next((rule for rule in reasons if rule in fired), {plan.DEFAULT_RULE})"
+    yield f"odds = [math.exp((score - scores[best]) / {POINTS_PER_LOGIT}) for score in scores]"
+    labels = literal([score.label for score in scores])
+    yield f"return rule, {labels}[best], [share / sum(odds) for share in odds]"
+
+
+def _guarded(tests: Sequence[plan.Test], names: dict[str, str], *statements: str) -> list[str]:
+    clauses = [clause for test in tests for clause in _clauses(test, names[test.column.name])]
+    if not clauses:
+        return list(statements)
+    return [f"if {' and '.join(dict.fromkeys(clauses))}:", *(f"    {line}" for line in statements)]
+
+
+def _clauses(test: plan.Test, variable: str) -> list[str]:
+    if test.op == "is missing":
+        return [f"{variable} is None"]
+    present = f"{variable} is not None"
+    if test.op == "is not missing":
+        return [present]
+    comparison = f"{variable} {'==' if test.op == '=' else test.op} {literal(test.value)}"
+    return [comparison] if test.op in ("=", "in") else [present, comparison]

@@ -1,0 +1,140 @@
+"""One offline page about a model and how it does on some rows."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from rulewright.rules.confusion import Confusion
+from rulewright.rules.deciding import decision_order
+from rulewright.rules.evaluation import Evaluation, evaluate
+from rulewright.rules.fingerprint import is_training_data
+from rulewright.rules.intervals import wilson
+from rulewright.rules.model import RuleModel
+from rulewright.space.paths import Path, Rows, positive_class, rarest_first, read_rows, trace
+from rulewright.tables.columns import category_text
+from rulewright.tables.table import CODED_KINDS, MISSING
+from rulewright.views import wording
+from rulewright.views.pages import image_source, render
+from rulewright.views.pn_paths import plot_path
+from rulewright.views.scores import amount_text, percent_or_dash
+from rulewright.views.style import literal, new_figure
+
+_WIDEST_MATRIX = 30
+_MISTAKES_SHOWN = 20
+_MOST_PATHS = 6
+
+Provenance = Literal["training", "probably training", "other", "unknown"]
+
+
+@dataclass(frozen=True)
+class Report:
+    html: str
+    evaluation: Evaluation
+    provenance: Provenance
+
+
+def make_report(
+    model: RuleModel, X: Any, y: Any, weights: Any, *, data_name: str, positive: str | None = None
+) -> Report:
+    """`positive` is the class whose path is drawn."""
+    evaluation = evaluate(model, X, y, weights)
+    with warnings.catch_warnings():
+        # Reading the rows again would repeat their notices. A browser has its own fonts.
+        warnings.simplefilter("ignore")
+        rows = read_rows(model, X, y, weights)
+        assert rows is not None
+        paths = [(path, _picture(path)) for path in _paths(model, rows, positive)]
+        provenance = _provenance(model, evaluation.confusion, is_training_data(model, X, y))
+    # Intervals rest on the number of equal rows that would say as much, whatever the weights' unit.
+    worth = float(rows.weights.sum() / np.square(rows.weights).sum())
+    confusion = evaluation.confusion
+    tested = {column.name for column in rows.table.columns}
+    html = render(
+        "report.html",
+        model=model,
+        data_name=data_name,
+        n_rows=rows.table.n_rows,
+        weighted=bool((rows.weights != 1).any()),
+        provenance=provenance,
+        confusion=confusion,
+        classes=list(map(category_text, confusion.classes)),
+        mistakes=_largest_mistakes(confusion) if len(confusion.classes) > _WIDEST_MATRIX else None,
+        rules=list(_rules(model, evaluation)),
+        paths=paths,
+        columns=list(_columns(model, rows)),
+        unused=[column.name for column in model.columns if column.name not in tested],
+        making=list(wording.making(model)),
+        interval=lambda right, total: wilson(right * worth, total * worth),
+        amount=amount_text,
+        percent=percent_or_dash,
+        text=category_text,
+    )
+    return Report(html, evaluation, provenance)
+
+
+def _provenance(model: RuleModel, confusion: Confusion, same_rows: bool | None) -> Provenance:
+    """Rule text has no fingerprint of its training rows, but it has their number in each class."""
+    if same_rows is not None:
+        return "training" if same_rows else "other"
+    counts = confusion.matrix.sum(axis=1)
+    alike = len(counts) == len(model.class_counts) and np.allclose(counts, model.class_counts)
+    return "probably training" if alike else "unknown"
+
+
+def _rules(model: RuleModel, evaluation: Evaluation) -> Iterator[dict[str, Any]]:
+    """In the order in which they are tried, so that a reader can apply a set as a list."""
+    rules = (*model.rules, model.default)
+    default = [] if model.kind == "scorecard" else [model.n_rules]
+    for at in (*decision_order(model), *default):
+        rule = rules[at]
+        yield {"figures": evaluation.rules[at], "clauses": wording.clauses(rule), "rule": rule}
+
+
+def _largest_mistakes(confusion: Confusion) -> list[tuple[int, int]]:
+    matrix = confusion.matrix
+    cells = [(int(i), int(j)) for i, j in zip(*matrix.nonzero(), strict=True) if i != j]
+    return sorted(cells, key=lambda cell: -matrix[cell])[:_MISTAKES_SHOWN]
+
+
+def _paths(model: RuleModel, rows: Rows, positive: str | None) -> list[Path]:
+    """With two classes, one path is the mirror of the other."""
+    if positive is not None:
+        return [trace(model, rows, positive_class(model, positive, rows))]
+    present = np.unique(rows.codes[rows.weights > 0])
+    if len(present) < 2:
+        return []
+    if len(model.classes) == 2 and {0, 1} <= set(present):
+        return [trace(model, rows, positive_class(model, None, rows))]
+    drawn = [head for head in rarest_first(model, rows) if head in present][:_MOST_PATHS]
+    return [trace(model, rows, head) for head in drawn]
+
+
+def _picture(path: Path) -> str:
+    figure = new_figure(5.2, 3.7)
+    # A scorecard has a step for every score, which are too many to name.
+    named = "default" in path.steps
+    ax = plot_path(path, ax=figure.add_subplot(), names=named, label=category_text(path.positive))
+    name = literal(category_text(path.positive), longest=30)
+    ax.set(xlabel="other rows taken (n)", ylabel=f"“{name}” rows taken (p)")
+    ax.set_box_aspect(None)
+    return image_source(figure)
+
+
+def _columns(model: RuleModel, rows: Rows) -> Iterator[dict[str, Any]]:
+    numbers: dict[str, list[int]] = {}
+    for number, rule in enumerate(model.rules, 1):
+        for name in {condition.column for condition in rule.conditions}:
+            numbers.setdefault(name, []).append(number)
+    pairs = zip(rows.table.columns, rows.table.values, strict=True)
+    for column, cells in sorted(pairs, key=lambda pair: -len(numbers[pair[0].name])):
+        missing = cells == MISSING if column.kind in CODED_KINDS else np.isnan(cells)
+        yield {
+            "name": column.name,
+            "holds": wording.KIND_WORDS[column.kind],
+            "order": column.categories if column.kind == "ordered" else (),
+            "rules": numbers[column.name],
+            "missing": int(missing.sum()),
+        }

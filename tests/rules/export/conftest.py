@@ -1,0 +1,12 @@
+import warnings
+
+import pytest
+
+from rulewright.errors import RulewrightWarning
+
+
+@pytest.fixture(autouse=True)
+def unseen_categories_are_expected():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RulewrightWarning)
+        yield

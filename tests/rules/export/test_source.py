@@ -1,0 +1,85 @@
+"""The exports that are Python source: the plain function and the polars expression."""
+
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+
+from rulewright.errors import RulewrightError
+from rulewright.tables.table import Column
+from tests.rules.export.cases import expected, long_model, one_test, other_types
+from tests.rules.strategies import EXTREME, KINDS, awkward_rows, random_model
+
+
+def functions(model, **options):
+    module = {}
+    exec(model.to_python(**options), module)
+    return module
+
+
+def evaluated(model, frame, **options):
+    return frame.select(model.to_polars(**options)).to_series().to_list()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_function_agrees_with_the_model(kind):
+    for seed in range(60):
+        model = random_model(seed, kind, texts=EXTREME)
+        frame = awkward_rows(model, seed)
+        module, rows = functions(model), frame.to_dicts()
+        assert list(map(module["predict"], rows)) == expected(model, frame), str(model)
+        assert list(map(module["predict_rule"], rows)) == expected(model, frame, "rule")
+        shares = [module["predict_proba"](row)[model.classes[-1]] for row in rows]
+        assert shares == expected(model, frame, "probability", -1)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_expression_agrees_with_the_model(kind):
+    for seed in range(40):
+        model = random_model(seed, kind, texts=EXTREME)
+        frame = awkward_rows(model, seed)
+        for output in ("prediction", "probability", "rule"):
+            assert evaluated(model, frame, output=output) == expected(model, frame, output), seed
+        shares = evaluated(model, frame, output="probability", label=model.classes[-1])
+        assert shares == expected(model, frame, "probability", -1)
+
+
+@other_types
+def test_a_column_of_another_type_is_read_as_predict_reads_it(model, frame):
+    predict = functions(model)["predict"]
+    assert list(map(predict, frame.to_dicts())) == expected(model, frame)
+    assert list(map(predict, frame.to_pandas().to_dict("records"))) == expected(model, frame)
+    assert evaluated(model, frame) == expected(model, frame)
+
+
+@pytest.mark.parametrize("kind", ["list", "scorecard"])
+def test_a_thousand_rules_do_not_nest(kind):
+    model, frame = long_model(kind, 1000, 3), pl.DataFrame({"x": [1.0, 998.0, None]})
+    assert list(map(functions(model)["predict"], frame.to_dicts())) == [1, 2, 0]
+    assert evaluated(model, frame) == [1, 2, 0]
+
+
+def test_the_expression_works_on_a_lazy_frame_of_enums():
+    model = one_test(Column("x", "categorical", ("a", "gone")), "in", ("a", "gone"))
+    frame = pl.LazyFrame({"x": pl.Series(["a", "b", None], dtype=pl.Enum(["a", "b"]))})
+    answers = frame.with_columns(model.to_polars()).collect()
+    assert answers["prediction"].to_list() == ["yes", "no", "no"]
+
+
+def test_the_function_runs_with_no_packages():
+    source = one_test(Column("row", "numeric"), ">", 1.0).to_python(name="risk")
+    program = source + "\nprint(risk({'row': 2}), risk({'row': '0.5'}), risk_rule({'row': None}))"
+    run = subprocess.run([sys.executable, "-IS", "-c", program], capture_output=True, text=True)
+    assert run.stdout == "yes no 0\n"
+
+
+def test_the_function_does_not_take_an_absent_column_for_a_missing_value():
+    with pytest.raises(KeyError, match="age"):
+        functions(one_test(Column("age", "numeric"), ">", 1.0))["predict"]({"Age": 2})
+
+
+@pytest.mark.parametrize("name", ["", "a b", "class", "float", "math", "_number", "f():#"])
+def test_a_name_that_would_break_the_source_is_refused(name):
+    with pytest.raises(RulewrightError, match="cannot name the function"):
+        one_test(Column("x", "numeric"), ">", 1.0).to_python(name=name)
