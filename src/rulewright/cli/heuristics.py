@@ -30,7 +30,7 @@ _N_OPTION = typer.Option("-N", "--N", metavar="COUNT", help="The negative exampl
 _Region = Annotated[
     str | None, typer.Option(metavar="TEST", help="Only the rules where, say, 'p >= n'.")
 ]
-_Specs = Annotated[list[str] | None, typer.Argument(metavar="[HEURISTIC]...", help=_SPEC)]
+_Specs = Annotated[list[str] | None, typer.Argument(help=_SPEC)]
 _Model = Annotated[Path | None, typer.Option(metavar="FILE", help="Overlay this model's path.")]
 _Data = Annotated[str | None, typer.Option(metavar="FILE", help="Count on these labelled rows.")]
 
@@ -151,10 +151,11 @@ def plot(
     paths, steps = {}, None
     if model:
         rules, head, path = _traced(model, data, positive, target, weight, reading)
-        paths[f"{path.positive}, training" if test else str(path.positive)] = path
+        name = f"path for {path.positive}"
+        paths[f"{name}, training" if test else name] = path
         if test:
             rows = labelled_rows(rules, test, target, weight, reading)
-            paths[f"{path.positive}, test"] = trace(rules, rows, head)
+            paths[f"{name}, test"] = trace(rules, rows, head)
     elif data:
         steps = _grown(specs[0], data, positive, target, weight, reading)
     sizes = _sizes(positives, negatives)

@@ -19,7 +19,7 @@ from rulewright.space.pairs import count_pairs
 Points = Mapping[str, Floats]
 Shape = Literal["parallel", "rotating", "curved"]
 
-_STEP = 1e-4  # Of a count, for derivatives.
+_STEP = 1e-3  # Of a count, for derivatives.
 _STRAIGHT = 1e-6
 
 
@@ -86,7 +86,7 @@ def cost_ratio(heuristic: Spec, p: float, n: float, *, P: float, N: float) -> fl
     counts = {"p": p, "n": n, "P": P, "N": N}
     point = {name: np.array([count], np.float64) for name, count in counts.items()}
     h = get(heuristic)
-    by_n, by_p = _gradient(h, point, _STEP / 100)
+    by_n, by_p = _gradient(h, point, _STEP / 1000)
     if not np.isfinite(merit(h, point) + by_n + by_p).all() or by_n[0] == by_p[0] == 0:
         return math.nan
     return _rounded(-by_n[0] / by_p[0]) if by_p[0] else math.inf
@@ -159,8 +159,9 @@ def _tangents(heuristic: Heuristic, points: Points) -> Floats:
     P, N = points["P"], points["N"]
 
     def directions(share: float) -> Floats:
-        by_n, by_p = _gradient(heuristic, points, share)
+        short, long = (np.array(_gradient(heuristic, points, k * share)) for k in (1, 2))
         with np.errstate(all="ignore"):
+            by_n, by_p = 4 * short - long  # The errors of the two steps cancel (Richardson).
             return np.column_stack([by_n * N, by_p * P]) / np.hypot(by_n * N, by_p * P)[:, None]
 
     # On a ridge, at a jump or near a pole, the direction depends on the step, and means nothing.
@@ -178,7 +179,7 @@ def _shape(
     meeting = np.linalg.svd(lines, full_matrices=False)[2][-1]
     if np.abs(lines @ meeting).max() > _STRAIGHT:
         return "curved", None, None
-    across, up, nearness = np.where(np.abs(meeting) < 1e-8, 0, meeting).tolist()
+    across, up, nearness = np.where(np.abs(meeting) < 1e-10, 0, meeting).tolist()
     if abs(nearness) < _STRAIGHT:
         return "parallel", up * P / (across * N) if across else math.inf, None
     return "rotating", None, (across / nearness * N, up / nearness * P)

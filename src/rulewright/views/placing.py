@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
@@ -29,7 +30,7 @@ class _Placer(Artist):
     def __init__(self, ax: Axes) -> None:
         super().__init__()
         self.ax = ax
-        self.markers: list[Point] = []
+        self.obstacles: list[tuple[Point, float]] = []
         self.beside: list[_Label] = []
         self.along: list[_Label] = []
         self.set_in_layout(False)
@@ -37,8 +38,8 @@ class _Placer(Artist):
     def draw(self, renderer: RendererBase) -> None:
         scale = self.ax.figure.dpi / 72
         taken = [
-            Bbox([centre, centre]).padded(_MARKER * scale)
-            for centre in map(self.ax.transData.transform, self.markers)
+            Bbox([self.ax.transData.transform(point)] * 2).padded(reach * scale)
+            for point, reach in self.obstacles
         ]
         if legend := self.ax.get_legend():
             taken.append(legend.get_window_extent(renderer))
@@ -68,7 +69,16 @@ class _Placer(Artist):
 
 
 def keep_clear(ax: Axes, markers: Iterable[Point]) -> None:
-    _placer(ax).markers.extend(markers)
+    _placer(ax).obstacles.extend((point, _MARKER) for point in markers)
+
+
+def keep_line_clear(ax: Axes, points: Sequence[Point]) -> None:
+    x, y = np.array(points).T
+    steps = np.hypot(np.diff(x) / (np.ptp(x) or 1), np.diff(y) / (np.ptp(y) or 1))
+    along = np.append(0, steps.cumsum())
+    even = np.linspace(0, along[-1], 150)
+    dots = zip(np.interp(even, along, x), np.interp(even, along, y), strict=True)
+    _placer(ax).obstacles.extend((point, 0.3) for point in dots)
 
 
 def label_point(

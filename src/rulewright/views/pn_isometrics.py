@@ -1,6 +1,6 @@
 """Layers of isometrics: in one PN space, and in the nested spaces of the covering loop."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -21,6 +21,7 @@ from rulewright.views.style import GREY, INK, literal, number
 # How far along a line its label may stand. Lines are furthest apart away from the origin.
 _SPOTS = np.array([0.88, 0.78, 0.68, 0.95, 0.58, 0.48, 0.38, 0.28, 0.18])
 _REACH = 0.75  # Of a side. A rotation point further out would squeeze the space into a corner.
+_SHORTEST = 0.1  # Of a side. A label would hide a shorter line.
 _SHADES = ("white", "#F1F1F1")
 
 
@@ -48,14 +49,15 @@ def plot_isometrics(
     if h.lower_is_better:
         name += ", lower is better"
     if pivot is not None:
-        name += f", about ({', '.join(number(at, 3) for at in space.point(*pivot))})"
+        name += f", rotating about ({', '.join(number(at, 3) for at in space.point(*pivot))})"
         if abs(pivot[0] / N - 0.5) <= 0.5 + _REACH and abs(pivot[1] / P - 0.5) <= 0.5 + _REACH:
             _draw_pivot(space, pivot, lines, color)
     space.ax.plot(
         *_joined(space, lines), color=color, ls=dashes, lw=0.9, label=name, gid="isometrics"
     )
     for line in lines:
-        label_line(space.ax, number(line.value), _spots(space, line.points), color)
+        for spots in _spots(space, line):
+            label_line(space.ax, number(line.value), spots, color)
     return space.finish()
 
 
@@ -114,10 +116,13 @@ def _draw_pivot(space: Canvas, pivot: Point, lines: Sequence[Isometric], color: 
     keep_clear(space.ax, [space.point(*pivot)])
 
 
-def _spots(space: Canvas, points: Floats) -> list[Point]:
-    shares = points / (space.N, space.P)
-    along = np.nan_to_num(np.hypot(*np.diff(shares, axis=0, prepend=shares[:1]).T)).cumsum()
-    drawn = np.isfinite(shares).all(axis=1)
-    points, shares, along = points[drawn], shares[drawn], along[drawn]
-    spots = _SPOTS if shares[0].sum() <= shares[-1].sum() else 1 - _SPOTS
-    return [space.point(*points[at]) for at in np.searchsorted(along, spots * along[-1])]
+def _spots(space: Canvas, line: Isometric) -> Iterator[list[Point]]:
+    """Places for a label on each branch of a line. Those of entropy meet at the origin."""
+    shares = line.points / (space.N, space.P)
+    kept = np.flatnonzero(shares.sum(axis=1) > 0.05)
+    for branch in np.split(kept, np.flatnonzero(np.diff(kept) > 1) + 1):
+        along = np.append(0, np.hypot(*np.diff(shares[branch], axis=0).T).cumsum())
+        if along[-1] > _SHORTEST:
+            spots = _SPOTS if shares[branch[0]].sum() <= shares[branch[-1]].sum() else 1 - _SPOTS
+            places = line.points[branch[np.searchsorted(along, spots * along[-1])]]
+            yield [space.point(*place) for place in places]

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from rulewright.space.cuts import Cut
 from rulewright.space.paths import Path
-from rulewright.views.placing import keep_clear, label_point
+from rulewright.views.placing import keep_clear, keep_line_clear, label_point
 from rulewright.views.pn_axes import canvas
 from rulewright.views.style import GREY, VERMILION, literal
 
@@ -48,12 +48,13 @@ def plot_path(
         ls=space.next_dashes("path"),
         marker="o" if len(x) <= _MOST_MARKED else "",
         ms=4,
-        label=f"{literal(label or path.positive)} (area {path.area:.3f})",
+        label=f"{literal(label or f'path for {path.positive}')} (area {path.area:.3f})",
         gid="path",
     )
     space.ax.plot(x[path.cut], y[path.cut], "o", ms=10, mfc="none", mec=color, mew=1.3)
     points = list(zip(x.tolist(), y.tolist(), strict=True))
     keep_clear(space.ax, points if len(x) <= _MOST_MARKED else [points[path.cut]])
+    keep_line_clear(space.ax, points)
     if names and len(x) <= _MOST_MARKED:
         for name, before, point in zip(path.steps, points, points[1:], strict=False):
             if point != before:
@@ -100,6 +101,7 @@ def plot_refinement(
         space.ax.plot(*zip(*lost, strict=True), ".", color=GREY, ms=5, label="candidates that lost")
     space.ax.plot(*zip(*points, strict=True), "o-", color=color, ms=4, gid="refinement")
     keep_clear(space.ax, points)
+    keep_line_clear(space.ax, points)
     for at, (step, point) in enumerate(zip(steps[1:], points[1:], strict=True), 1):
         label_point(space.ax, str(at), point, color)
         if at <= _MOST_LISTED:

@@ -73,8 +73,8 @@ def relation_text(found: Relation) -> str:
     if found.counterexample:
         rows = [(p, n, *values) for (p, n, *_), *values in _told_apart(found)]
         lines += [
-            f"They disagree on {_percent(found.share)} of the pairs of rules: "
-            f"{_percent(found.opposite)} are in opposite order, and one of them ties the rest.",
+            f"They disagree on {_percent(found.share)} of all pairs of rules. They order "
+            f"{_percent(found.opposite)} oppositely, and the rest only one of them ties.",
             "For example:",
             text_table(("p", "n", found.first, found.second), rows, "r"),
         ]
@@ -203,7 +203,9 @@ def path_text(summary: Mapping[str, Any], *, most: int = 60) -> str:
         lines.append(f"Of {len(points):,} points, those off the hull are left out; --json has all.")
     lines.append(f"Area: {summary['area']:.4f}; of the convex hull: {summary['hull_area']:.4f}.")
     if "area_before" in summary:
-        lines.append(f"Area before reordering: {summary['area_before']:.4f}.")
+        lines.append(
+            f"Steps are numbered in the new order. The old had area {summary['area_before']:.4f}."
+        )
     if cut:
         lines.append(
             f"A missed {name} costs {cut['miss']:g}, a false alarm {cut['false_alarm']:g}, and "

@@ -106,6 +106,7 @@ function draw() {
   plot.setAttribute("viewBox", `0 0 ${LEFT + WIDTH + RIGHT} ${TOP + height + BOTTOM}`);
   drawAxes();
   const [lines, path, words] = ["isometrics", "model", "labels"].map((id) => add(plot, "g", { id }));
+  view.hover = plot.insertBefore(add(plot, "g", { id: "hover" }), words);
   if (SETTINGS.model) drawModel(path, words);
   for (const layer of layers) {
     for (const level of roundLevels(layer.f, 9)) {
@@ -114,18 +115,26 @@ function draw() {
       if (points.length) label(words, show(level, 10), spots.map(pixel), layer.pen.stroke);
     }
   }
-  view.hover = add(plot, "g", { id: "hover" });
   readout.textContent = HINT;
+}
+
+function ticks(end, most) {
+  const unit = 10 ** Math.floor(Math.log10(end / most));
+  const step = [1, 2, 5, 10].map((k) => k * unit).find((one) => end / one <= most);
+  return Array.from({ length: Math.floor(end / step + 1e-9) + 1 }, (_, at) => at * step);
 }
 
 function drawAxes() {
   const { width, height, pixel } = view;
   add(plot, "rect", { id: "frame", x: LEFT, y: TOP, width, height, fill: "none", stroke: "#999" });
-  for (const share of width < 250 || height < 150 ? [0, 0.5, 1] : [0, 0.25, 0.5, 0.75, 1]) {
-    const [x, y] = pixel([share, share]);
-    const tick = (whole) => show(state.roc ? share : share * whole);
-    add(plot, "text", { x, y: TOP + height + 18, "text-anchor": "middle" }, tick(state.N));
-    add(plot, "text", { x: LEFT - 7, y: y + 4, "text-anchor": "end" }, tick(state.P));
+  const [right, top] = state.roc ? [1, 1] : [state.N, state.P];
+  for (const tick of ticks(right, width / 70)) {
+    const [x, y] = pixel([tick / right, 0]);
+    add(plot, "text", { x, y: y + 18, "text-anchor": "middle" }, show(tick));
+  }
+  for (const tick of ticks(top, height / 45)) {
+    const [x, y] = pixel([0, tick / top]);
+    add(plot, "text", { x: x - 7, y: y + 4, "text-anchor": "end" }, show(tick));
   }
   const [across, up] = state.roc
     ? ["false positive rate, n/N", "true positive rate, p/P"]
@@ -170,7 +179,7 @@ function drawModel(parent, words) {
     add(parent, "circle", { cx: x, cy: y, r: 3, fill: "#222" });
     const gap = 3.6 * points[at].name.length + 8;
     const spots = [[x - gap, y - 10], [x + gap, y + 10], [x + gap, y], [x - gap, y + 14]];
-    if (at && points[at].text) label(words, points[at].name, spots, "#222");
+    if (at && at < points.length - 1 && points[at].text) label(words, points[at].name, spots, "#222");
   });
 }
 

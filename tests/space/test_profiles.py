@@ -1,0 +1,80 @@
+import math
+
+import numpy as np
+import pytest
+
+from rulewright import RulewrightError
+from rulewright.heuristics import get
+from rulewright.space import cost_ratio, distance, profile
+from rulewright.space.isometrics import isometrics
+
+SPACE = {"P": 60, "N": 100}
+
+
+@pytest.mark.parametrize(
+    ("spec", "slope", "c"),
+    [("positives", 0, 0), ("negatives", math.inf, 1), ("wra", 0.6, 0.375), ("(p-n)**3", 1, 0.5)],
+)
+def test_parallel(spec, slope, c):
+    found = profile(spec, **SPACE)
+    assert (found.shape, found.slope, found.point) == ("parallel", slope, None)
+    assert (found.m, found.c, found.fit) == (math.inf, c, 1)
+
+
+@pytest.mark.parametrize(("P", "N"), [(60, 100), (1000, 5), (10**6, 10**6)])
+@pytest.mark.parametrize(
+    ("spec", "point"),
+    [("information", (0, 0)), ("gini", (0, 0)), ("laplace", (-1, -1)), ("p/(n+3)", (-3, 0))],
+)
+def test_rotating(spec, point, P, N):
+    found = profile(spec, P=P, N=N)
+    assert found.shape == "rotating"
+    assert found.point == pytest.approx(point, rel=1e-5)
+    assert found.m == pytest.approx(-sum(point), rel=1e-5)
+
+
+@pytest.mark.parametrize("spec", ["foil", "kloesgen", "correlation"])
+def test_curved(spec):
+    found = profile(spec, **SPACE)
+    assert found.shape == "curved"
+    nearest = distance(spec, f"generalized-m(m={found.m}, c={found.c})", **SPACE)
+    assert 1 - found.fit == pytest.approx(nearest, abs=0.002)
+    assert 0 < nearest < distance(spec, "precision", **SPACE)
+
+
+def test_a_region_narrows_the_fit():
+    assert profile("entropy", **SPACE).fit < 0.5
+    assert profile("entropy", region="p >= n", **SPACE).fit == 1
+
+
+def test_cost_ratio():
+    assert cost_ratio("laplace", 29, 9, **SPACE) == 3
+    assert cost_ratio("information", 30, 10, **SPACE) == 3
+    assert cost_ratio("wra", 0, 100, **SPACE) == 0.6
+    assert cost_ratio("precision", 30, 0, **SPACE) == math.inf
+    assert math.isnan(cost_ratio("precision", 0, 0, **SPACE))
+    with pytest.raises(RulewrightError, match="No rule covers"):
+        cost_ratio("wra", 61, 0, **SPACE)
+
+
+def test_distance_is_the_area_between_two_isometrics():
+    # Through the centre, slopes of 1 and 0.6 enclose two triangles of 20 × 30.
+    assert distance("accuracy", "wra", at=(30, 50), **SPACE) == pytest.approx(0.1, abs=0.001)
+    assert distance("positives", "negatives", **SPACE) == pytest.approx(0.5, abs=0.001)
+    assert distance("precision", "information", at=(30, 10), **SPACE) == 0
+
+
+@pytest.mark.parametrize("spec", ["precision", "information", "entropy", "foil", "1/(p-n)"])
+def test_isometrics_keep_their_value(spec):
+    h = get(spec)
+    lines = isometrics(h, 60, 100, 9)
+    assert len(lines) >= 6
+    for value, points in lines:
+        n, p = points[points.sum(axis=1) > 2].T
+        assert h(p, n, 60, 100) == pytest.approx(np.full(len(p), value), rel=0.01, abs=0.02)
+
+
+@pytest.mark.parametrize("levels", [0, 1000, [], [math.nan], "many", 2.5])
+def test_bad_levels_are_refused(levels):
+    with pytest.raises(RulewrightError, match="levels"):
+        isometrics(get("wra"), 60, 100, levels)
