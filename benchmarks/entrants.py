@@ -81,7 +81,9 @@ def lightgbm(fold):
 def _leaf_depths(node, depth=0):
     if "left_child" not in node:
         return [depth]
-    return _leaf_depths(node["left_child"], depth + 1) + _leaf_depths(node["right_child"], depth + 1)
+    return _leaf_depths(node["left_child"], depth + 1) + _leaf_depths(
+        node["right_child"], depth + 1
+    )
 
 
 def wittgenstein(time_limit, fold):

@@ -82,7 +82,9 @@ class Report:
     def finish(self):
         if rows := self.saved["targets"]:
             print_table("Targets", list(rows[0]), [row.values() for row in rows])
-        versions = ", ".join(f"{name} {version}" for name, version in self.saved["versions"].items())
+        versions = ", ".join(
+            f"{name} {version}" for name, version in self.saved["versions"].items()
+        )
         print(f"\n{self.saved['machine']}; {versions}.")
         progress(f"Raw figures: {self.path}")
 

@@ -21,6 +21,7 @@ from rulewright.files import replacing
 
 N_TEST = 20_000
 MILLION = 1_000_000
+WARM_UP = 300_000  # Rows enough to compile the kernels that only large tables use.
 
 
 def table(cache, n_rows, n_columns=20):
@@ -50,9 +51,9 @@ def fit(X, y, n_jobs=1):
 
 
 def fit_when_told(cache, n_rows, parent):
-    """In a fresh process, where no memory that an earlier fit freed can hide what this one takes."""
+    """In a fresh process, where memory that a large fit freed cannot hide what this one takes."""
     X, y = table(cache, n_rows + N_TEST)
-    fit(X[:2000], y[:2000])
+    fit(X[:WARM_UP], y[:WARM_UP])
     parent.send("ready")
     parent.recv()
     model, seconds = timed(lambda: fit(X[:-N_TEST], y[:-N_TEST]), most=1)
@@ -67,7 +68,7 @@ class Scale:
         self.cache, self.rows, self.report = options.cache, options.rows, Report("scale")
         X, y = table(self.cache, self.rows + N_TEST)
         self.train, self.test = (X[:-N_TEST], y[:-N_TEST]), (X[-N_TEST:], y[-N_TEST:])
-        fit(X[:N_TEST], y[:N_TEST])
+        fit(X[:WARM_UP], y[:WARM_UP])
 
     @cached_property
     def _ours(self):
@@ -149,7 +150,9 @@ class Scale:
         self.report.add(part="noise", seconds=[seconds, base], rules=model.model_.n_rules)
         self._target("pure noise: rules", model.model_.n_rules, "≤", 2)
         detail = f"{seconds:.2f} s against {base:.2f} s"
-        self._target("pure noise: time ÷ that with true labels", seconds / base, "<", 1, detail=detail)
+        self._target(
+            "pure noise: time ÷ that with true labels", seconds / base, "<", 1, detail=detail
+        )
 
 
 def main():

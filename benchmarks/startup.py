@@ -23,7 +23,9 @@ def time_commands(data, scratch, report):
     environment |= {name: str(scratch / name) for name in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")}
 
     def run(arguments):
-        done = subprocess.run([program, *arguments], env=environment, capture_output=True, text=True)
+        done = subprocess.run(
+            [program, *arguments], env=environment, capture_output=True, text=True
+        )
         if done.returncode:
             raise SystemExit(f"rulewright {arguments[0]} failed:\n{done.stderr}")
 

@@ -1,6 +1,7 @@
 """Accuracy, size and speed on the suite of data sets, ours beside the peers', in one run."""
 
 import argparse
+import json
 import multiprocessing
 import time
 import warnings
@@ -39,6 +40,7 @@ def parse_options():
     add("--sets", nargs="+", metavar="NAME", help="default: all")
     names = [*OURS, *PEERS, *TUNED]
     add("--learners", nargs="+", choices=names, default=[*OURS, *PEERS], help="default: not tuned")
+    add("--earlier", type=Path, metavar="FILE", help="raw figures to take other learners from")
     add("--jobs", type=int, default=1, help="processes for the folds of the tuned learners")
     add("--time-limit", type=float, default=20.0, help="seconds for one fit of wittgenstein")
     add("--weka-jar", type=Path, default=Path("/usr/share/java/weka.jar"))
@@ -46,6 +48,8 @@ def parse_options():
     options = parser.parse_args()
     found = sorted(options.folder.glob("*.arff"), key=lambda path: path.stat().st_size)
     options.paths = [path for path in found if not options.sets or path.stem in options.sets]
+    if options.earlier and not options.earlier.is_file():
+        parser.error(f"there is no file {options.earlier}")
     if not found or set(options.sets or ()) - {path.stem for path in found}:
         parser.error(f"{options.folder} has these sets: {[path.stem for path in found]}")
     return options
@@ -148,6 +152,10 @@ def credit_costs(path, report):
 def main():
     options, report = parse_options(), Report("suite")
     warnings.simplefilter("ignore")
+    if options.earlier:
+        for row in json.loads(options.earlier.read_text("utf-8"))["figures"]:
+            if row["learner"] not in options.learners:
+                report.add(**{"run": options.earlier.name} | row)
     for name in options.learners:
         try:
             run_learner(name, options, report)

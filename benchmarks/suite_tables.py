@@ -76,7 +76,8 @@ def set_targets(report):
     def target(what, learners, figure, test, bound, unit):
         if sets := results.shared(*learners):
             whole = len(sets) == (N_TWO_CLASS_SETS if "mlrl-seco" in learners else N_SETS)
-            detail = f"{len(sets)} sets"
+            runs = {results.of[learner][sets[0]].get("run") for learner in learners}
+            detail = f"{len(sets)} sets" + ", in different runs" * (len(runs) > 1)
             report.target(what, figure(sets), test, bound, unit=unit, detail=detail, whole=whole)
 
     def accuracy(learner, least):

@@ -1,42 +1,38 @@
 """`rulewright select`: rank the attributes, or search for a good subset."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from rulewright.cli.flags import named_values, option, plain_value
 from rulewright.cli.output import Json, notice, print_json
 from rulewright.cli.reading import ReadOptions, with_read_options
 from rulewright.errors import RulewrightError, check_choice
 from rulewright.files import check_writable
-from rulewright.selection.catalogue import SELECTORS, selector_for, timed_fit
-
-
-def _option(metavar: str, text: str, *flags: str) -> Any:
-    return typer.Option(*flags, metavar=metavar, help=text)
+from rulewright.selection.catalogue import SELECTORS, configured, selector_for, timed_fit
 
 
 @with_read_options
 def command(
     data: Annotated[str, typer.Argument(help="A file, - or example:NAME.")],
-    method: Annotated[str, _option("NAME", f"One of: {', '.join(SELECTORS)}.")] = "relieff",
-    target: Annotated[str | None, _option("COLUMN", "The class; by default the last.")] = None,
-    keep: Annotated[str | None, _option("N", "How many to keep, or a share such as 0.25.")] = None,
+    method: Annotated[str, option("NAME", f"One of: {', '.join(SELECTORS)}.")] = "relieff",
+    target: Annotated[str | None, option("COLUMN", "The class; by default the last.")] = None,
+    keep: Annotated[str | None, option("N", "How many to keep, or a share such as 0.25.")] = None,
     learner: Annotated[
-        str | None, _option("NAME", "A wrapper's learner: rules (the default), ripper, tree, knn…")
+        str | None, option("NAME", "A wrapper's learner: rules (the default), ripper, tree, knn…")
     ] = None,
-    budget: Annotated[str | None, _option("TIME", "A wrapper's processor time, as 10s.")] = None,
+    budget: Annotated[str | None, option("TIME", "A wrapper's processor time, as 10s.")] = None,
     cv: Annotated[
-        str | None, _option("N", "A wrapper's folds, or the share to hold out in one split.")
+        str | None, option("N", "A wrapper's folds, or the share to hold out in one split.")
     ] = None,
     settings: Annotated[
-        list[str] | None, _option("NAME=VALUE", "Another setting, such as width=3.", "--set")
+        list[str] | None, option("NAME=VALUE", "Another setting, such as width=3.", "--set")
     ] = None,
-    seed: Annotated[int, _option("N", "The seed of samples, folds and random searches.")] = 0,
-    jobs: Annotated[int, _option("N", "Threads; -1 for all cores.")] = 1,
-    plot: Annotated[Path | None, _option("FILE", "Draw the scores or the history.")] = None,
-    out: Annotated[Path | None, _option("FILE", "Write the kept columns and the target.")] = None,
+    seed: Annotated[int, option("N", "The seed of samples, folds and random searches.")] = 0,
+    jobs: Annotated[int, option("N", "Threads; -1 for all cores.")] = 1,
+    plot: Annotated[Path | None, option("FILE", "Draw the scores or the history.")] = None,
+    out: Annotated[Path | None, option("FILE", "Write the kept columns and the target.")] = None,
     as_json: Json = False,
     *,
     reading: ReadOptions,
@@ -48,10 +44,12 @@ def command(
 
     _check_flags(method, learner=learner, budget=budget, cv=cv)
     _check_paths(data, plot, out)
-    given = {"n_features_to_select": keep, "cv": cv} | dict(map(_name_and_value, settings or ()))
-    chosen = {name: _value(text) for name, text in given.items() if text is not None}
-    shared = {"estimator": _around(learner), "budget": budget, "random_state": seed, "n_jobs": jobs}
-    selector = selector_for(method, **shared | chosen)
+    given = {"n_features_to_select": keep, "cv": cv, "budget": budget}
+    chosen = {name: plain_value(text) for name, text in given.items() if text is not None}
+    chosen |= named_values(settings)
+    shared = {"estimator": _around(learner), "random_state": seed, "n_jobs": jobs}
+    # Only the shared ones may go unused: a setting that was asked for must exist.
+    selector = configured(selector_for(method, **shared), method, chosen)
 
     X, y, weights, notes = read_frame_and_target(data, target=target, options=reading)
     notice("\n".join(notes))
@@ -61,16 +59,16 @@ def command(
         notice("Searching. This fits the learner many times; --budget limits it.")
     summary = selection_summary(selector, method, timed_fit(selector, X, y))
 
+    if out:
+        write_table([selector.transform(X).with_columns(y)], out)
+    if plot:
+        from rulewright.views.style import save_axes
+
+        save_axes(plot_selection(selector), plot)
     if as_json:
         print_json(summary)
     else:
         print(selection_text(summary))
-    if out:
-        write_table([selector.transform(X).with_columns(y)], out)
-    if plot:
-        from rulewright.views.style import save_figure
-
-        save_figure(plot_selection(selector).figure, plot)  # type: ignore[arg-type]
 
 
 def _check_flags(method: str, **for_wrappers: str | None) -> None:
@@ -89,6 +87,9 @@ def _check_paths(data: str, plot: Path | None, out: Path | None) -> None:
 
         check_picture_path(plot)
     if out:
+        from rulewright.tables.writing import check_table_path
+
+        check_table_path(out)
         check_writable(out)
         if str(out) == "-" or (out.exists() and Path(data).exists() and out.samefile(data)):
             raise RulewrightError(f"Cannot write the reduced table to {out}. Name a new file.")
@@ -105,19 +106,3 @@ def _around(learner: str | None) -> Any:
     found = built_in_learner(learner)
     scaled = found.encoding == "scaled"
     return make_pipeline(StandardScaler(), found.estimator) if scaled else found.estimator
-
-
-def _name_and_value(setting: str) -> tuple[str, str]:
-    name, equals, value = setting.partition("=")
-    if not equals:
-        raise RulewrightError(f"Cannot read --set {setting!r}. Write it like n_neighbors=5.")
-    return name.strip().replace("-", "_"), value
-
-
-def _value(text: str) -> Any:
-    """A number, true, false or none if the text spells one, and otherwise the text."""
-    word = text.strip().lower()
-    try:
-        return json.loads({"none": "null"}.get(word, f"0{word}" if word[:1] == "." else word))
-    except ValueError:
-        return text

@@ -1,16 +1,18 @@
 """What every selector shares: reading X and y, and handing back the chosen columns whole."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import narwhals as nw
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import issparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from rulewright.errors import RulewrightError, notify
 from rulewright.selection.settings import how_many
@@ -39,7 +41,7 @@ class Selector(SelectorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Choose attributes of X, a data frame or an array, that tell the classes y apart."""
-        table, labels = self._read(X), as_labels(y)
+        table, labels = as_table(_as_array(X) if issparse(X) else X), as_labels(y)
         size = how_many(self.n_features_to_select, len(table.columns))
         candidates = _candidates(table, labels)
         self._note_columns(table)
@@ -72,9 +74,6 @@ class Selector(SelectorMixin, BaseEstimator):
             return kept.to_pandas()
         return kept.to_polars() if output == "polars" else kept.to_native()
 
-    def _read(self, X: Any) -> Table:
-        return as_table(_as_array(X) if issparse(X) else X)
-
     def _get_support_mask(self) -> NDArray[np.bool_]:
         check_is_fitted(self, "support_")
         return self.support_
@@ -85,18 +84,13 @@ class Selector(SelectorMixin, BaseEstimator):
         if table.named:
             self.feature_names_in_ = np.array([column.name for column in table.columns], object)
 
-    def _check_columns(self, names: Any) -> None:
-        if len(names) != self.n_features_in_:
-            raise RulewrightError(
-                f"X has {len(names)} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input. Give the columns that it was fitted on."
-            )
-        for given, fitted in zip(names, getattr(self, "feature_names_in_", ()), strict=False):
-            if isinstance(given, str) and given != fitted:
-                raise RulewrightError(
-                    f"X has the column {given!r} where the selector was fitted on {fitted!r}. "
-                    "Give the same columns in the same order."
-                )
+    def _check_columns(self, names: Sequence[Any]) -> None:
+        named = all(isinstance(name, str) for name in names)
+        heading = pl.DataFrame(schema=names) if named else np.empty((1, len(names)))
+        try:
+            validate_data(self, heading, reset=False, skip_check_array=True)
+        except ValueError as error:
+            raise RulewrightError(f"{error} Give the columns that it was fitted on.") from error
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

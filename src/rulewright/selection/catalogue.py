@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import Any, Literal
 
 from rulewright.budget.clock import wall_seconds
-from rulewright.errors import RulewrightError, check_choice
+from rulewright.errors import RulewrightError, check_choice, suggest
 
 Kind = Literal["filter", "wrapper", "hybrid"]
 
@@ -27,6 +27,7 @@ SELECTORS: dict[str, Kind] = {name: kind for name, (kind, _) in _CATALOGUE.items
 
 def selector_for(
     name: str,
+    /,
     *,
     estimator: Any = None,
     random_state: Any = 0,
@@ -41,18 +42,26 @@ def selector_for(
     check_choice("selection method", name, SELECTORS)
     selector = getattr(import_module("rulewright.selection"), _CATALOGUE[name][1])()
     known = selector.get_params(deep=False)
-    for setting in settings:
-        if setting not in known:
-            raise RulewrightError(
-                f"The method {name} has no setting {setting!r}. It has: {', '.join(known)}."
-            )
     shared = {
         "estimator": estimator,
         "random_state": random_state,
         "budget": budget,
         "n_jobs": n_jobs,
     }
-    return selector.set_params(**{key: shared[key] for key in shared if key in known}, **settings)
+    selector.set_params(**{key: shared[key] for key in shared if key in known})
+    return configured(selector, name, settings)
+
+
+def configured(selector: Any, name: str, settings: dict[str, Any]) -> Any:
+    """Change some settings, which may be the learner's, as in `estimator__max_depth`."""
+    known = selector.get_params()
+    for setting in settings:
+        if setting not in known:
+            raise RulewrightError(
+                f"The method {name} has no setting {setting!r}.{suggest(setting, known)} "
+                f"It has: {', '.join(selector.get_params(deep=False))}."
+            )
+    return selector.set_params(**settings)
 
 
 def timed_fit(selector: Any, X: Any, y: Any) -> float:

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy.special import xlogy
 
 from rulewright.errors import notify
+from rulewright.learners.checks import number, whole_number
 from rulewright.selection.base import Candidates, Selector
 from rulewright.selection.information import Entropies, Floats, discretise
-from rulewright.selection.settings import between, whole
 from rulewright.tables.table import Labels, Table
 
 Ranked = tuple[Floats, NDArray[np.intp]]  # Each column's score, and the columns from best to worst.
@@ -33,7 +33,7 @@ class Filter(Selector):
 
     def _select(self, candidates: Candidates, size: int | None) -> NDArray[np.intp]:
         if self.threshold is not None:
-            between("threshold", self.threshold, -np.inf, np.inf)
+            number("threshold", self.threshold, -np.inf, np.inf)
         scores, order = self._rank(candidates.table, candidates.labels)
         self.scores_ = np.zeros(self.n_features_in_)
         self.scores_[candidates.indexes] = scores
@@ -72,7 +72,7 @@ class InformationGain(Filter):
         self.n_bins = n_bins
 
     def _rank(self, table: Table, labels: Labels) -> Ranked:
-        n_bins = whole("n_bins", self.n_bins, 2)
+        n_bins = whole_number("n_bins", self.n_bins, 2)
         pairs = zip(table.columns, table.values, strict=True)
         return by_score(np.array([_gain(discretise(*pair, n_bins), labels) for pair in pairs]))
 
@@ -107,8 +107,8 @@ class MarkovBlanket(Filter):
         self.n_bins = n_bins
 
     def _rank(self, table: Table, labels: Labels) -> Ranked:
-        size = whole("blanket_size", self.blanket_size, 0)
-        entropies = Entropies(table, whole("n_bins", self.n_bins, 2))
+        size = whole_number("blanket_size", self.blanket_size, 0)
+        entropies = Entropies(table, whole_number("n_bins", self.n_bins, 2))
         # gamma[i, j] is what i says about the class once j is known.
         gamma = np.array([entropies.about(labels.codes, j) for j in entropies.codes]).T
         np.fill_diagonal(gamma, np.inf)

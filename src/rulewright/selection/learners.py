@@ -39,6 +39,11 @@ def _fit_once(kind: Any) -> None:
 def learner_for(estimator: Any, table: Table, labels: Labels, seed: int) -> Learner:
     estimator = _seeded(RuleClassifier() if estimator is None else estimator, seed)
     if isinstance(estimator, RuleEstimator):
+        if getattr(estimator, "columns", None) is not None:
+            raise RulewrightError(
+                "The wrapper chooses the columns, so its learner cannot have `columns` set. "
+                "Leave that out, and give the selector only the columns that it may choose from."
+            )
         binned = BinnedLearner(estimator, table, labels)
         return lambda train, test: partial(binned.fit_predict, train, test)
     return partial(_Encoded, estimator, table, labels)
@@ -83,6 +88,12 @@ class _Encoded:
         wanted = np.zeros(len(self._table.columns), bool)
         wanted[list(subset)] = True
         columns = wanted[sources]
-        model = clone(self._estimator).fit(training[:, columns], self._y)
-        predicted = np.ravel(model.predict(held_out[:, columns]))
+        try:
+            model = clone(self._estimator).fit(training[:, columns], self._y)
+            predicted = np.ravel(model.predict(held_out[:, columns]))
+        except ValueError as error:
+            raise RulewrightError(
+                f"The wrapper's learner failed on {len(training):,} rows. Change its settings, or "
+                f"choose another. It said: {error}"
+            ) from error
         return np.asarray(predicted[:, None] == self._classes).argmax(axis=1)  # type: ignore[no-any-return]

@@ -50,15 +50,18 @@ def _finish(scorer: Scorer, subset: Subset, known: dict[Subset, list[Losses]]) -
 
 
 def survivors(losses: Losses, alpha: float) -> list[int]:
-    """The runners, one to a row, that no better one beats or matches in a paired t-test."""
+    """The runners, one to a row, that may yet turn out better than those ahead of them.
+
+    One is dropped when a paired t-test shows that it is worse, or better by a negligible margin.
+    Equal errors alone do not show that: after one fold they are common, and mostly chance.
+    """
     n = losses.shape[1]
     kept: list[int] = []
     for runner in np.argsort(losses.sum(axis=1), kind="stable"):
         differences = losses[runner].astype(np.int8) - losses[kept]
         mean = differences.mean(axis=1)
         variance = (np.abs(differences).mean(axis=1) - mean**2) * n / (n - 1)
-        beaten = _p_values(mean, variance / n, n - 1) < alpha
-        if not (beaten | (mean < _NEGLIGIBLE)).any():
+        if not (_p_values(mean + _NEGLIGIBLE, variance / n, n - 1) < alpha).any():
             kept.append(int(runner))
     return sorted(kept)
 

@@ -1,11 +1,9 @@
 """Relief and ReliefF: an attribute is good if it tells a row from its nearest other-class rows."""
 
-from collections import Counter
 from functools import partial
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from rulewright.learners.checks import seed_from, whole_number
@@ -13,32 +11,16 @@ from rulewright.search.neighbours import NUMERIC, Neighbourhoods
 from rulewright.selection.filters import Filter, Ranked, by_score
 from rulewright.selection.information import Floats
 from rulewright.selection.settings import threads
-from rulewright.tables.columns import category_text, is_instance
 from rulewright.tables.table import CODED_KINDS, Column, Labels, Table
 
 _CELLS_A_CALL = 10**9  # About a tenth of a second, so that Ctrl-C is heard.
 
 
 def _gap(column: Column) -> float:
-    """The diff of a missing value: the chance that two of the declared values differ."""
+    """The diff of a missing value: the chance that two of the values differ."""
     if column.kind == "categorical":
         return 1 - 1 / len(column.categories)
     return 0.5 if column.kind == "boolean" else NUMERIC
-
-
-def _declared(X: Any) -> list[list[Any]]:
-    """For each column of a frame, the categories that its type declares, used or not."""
-    if isinstance(X, pl.DataFrame):
-        # A pool of categories that columns share says nothing about any one of them.
-        pools = [t.categories if isinstance(t, pl.Categorical) else None for t in X.dtypes]
-        users = Counter(pools)
-        return [
-            [] if pool is None or pool.is_global() or users[pool] > 1 else list(pool)
-            for pool in pools
-        ]
-    if is_instance(X, "pandas", "DataFrame"):
-        return [list(getattr(dtype, "categories", ())) for dtype in X.dtypes]
-    return []
 
 
 def _scaled(column: Column, values: NDArray[Any]) -> Floats:
@@ -79,16 +61,6 @@ class _NeighbourFilter(Filter):
     sample_size: int | None
     random_state: Any
     n_jobs: int | None
-
-    def _read(self, X: Any) -> Table:
-        """A table holds only the categories that occur, but Weka counts all that are declared."""
-        table = super()._read(X)
-        columns = list(table.columns)
-        for index, declared in enumerate(_declared(X)):
-            if (column := columns[index]).kind == "categorical":
-                unused = sorted(set(map(category_text, declared)).difference(column.categories))
-                columns[index] = column._replace(categories=(*column.categories, *unused))
-        return table._replace(columns=tuple(columns))
 
     def _weigh(self, table: Table, labels: Labels, k: int, *, squared: bool) -> Ranked:
         sample = _sample(table.n_rows, self.sample_size, self.random_state)

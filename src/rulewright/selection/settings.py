@@ -1,30 +1,17 @@
-"""Checks on the settings that selectors share."""
+"""The settings that selectors share."""
 
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from rulewright.errors import RulewrightError
+from rulewright.learners.threads import count_threads
 
 Map = Callable[..., Iterator[Any]]
-
-
-def whole(name: str, value: Any, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise RulewrightError(f"{name} is {value!r}. Give a whole number from {least} up.")
-    return int(value)
-
-
-def between(name: str, value: Any, low: float = 0.0, high: float = 1.0) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
-        raise RulewrightError(f"{name} is {value!r}. Give a number from {low:g} to {high:g}.")
-    return float(value)
 
 
 def how_many(wanted: Any, n_columns: int) -> int | None:
@@ -42,23 +29,10 @@ def how_many(wanted: Any, n_columns: int) -> int | None:
     )
 
 
-def generator(random_state: Any) -> np.random.Generator:
-    if isinstance(random_state, np.random.Generator):
-        return random_state
-    if random_state is None or isinstance(random_state, np.random.RandomState):
-        return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
-    return np.random.default_rng(whole("random_state", random_state, 0))
-
-
 @contextmanager
-def threads(n_jobs: Any) -> Iterator[Map]:
-    """Yield a `map` that keeps its order and runs on `n_jobs` threads; -1 is one for each core."""
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise RulewrightError(f"n_jobs is {n_jobs!r}. Give a number of threads, or -1 for all.")
-    count = 1 if n_jobs is None else int(n_jobs)
-    if count < 0:
-        count += (os.cpu_count() or 1) + 1
-    if count <= 1:
+def threads(n_jobs: int | None) -> Iterator[Map]:
+    """Yield a `map` that keeps its order and runs on `n_jobs` threads, for many calls."""
+    if (count := count_threads(n_jobs)) == 1:
         yield map
         return
     pool = ThreadPoolExecutor(count)

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from rulewright.budget.clock import Budget
 from rulewright.errors import RulewrightError, notify
+from rulewright.learners.checks import seed_from, whole_number
 from rulewright.selection.base import Candidates, Selector
 from rulewright.selection.climbing import resize
 from rulewright.selection.learners import learner_for, warm_up
 from rulewright.selection.scoring import OutOfTime, Rows, Scorer, Subset
-from rulewright.selection.settings import generator, threads, whole
+from rulewright.selection.settings import threads
 from rulewright.tables.folds import stratified_folds
 from rulewright.tables.table import Labels
 
@@ -55,7 +56,7 @@ class Wrapper(Selector):
 
     def _select(self, candidates: Candidates, size: int | None) -> NDArray[np.intp]:
         table, labels, indexes, _ = candidates
-        rng = generator(self.random_state)
+        rng = np.random.default_rng(seed_from(self.random_state))
         seed = int(rng.integers(2**31 - 1))
         splits = _splits(self.cv, labels, seed)
         warm_up(self.estimator)
@@ -104,7 +105,7 @@ def _best_so_far(scorer: Scorer, size: int | None) -> tuple[Subset, float]:
 def _splits(cv: Any, labels: Labels, seed: int) -> list[tuple[Rows, Rows]]:
     n_rows = len(labels.codes)
     if isinstance(cv, Integral):
-        n_folds = min(whole("cv", cv, 2), n_rows)
+        n_folds = min(whole_number("cv", cv, 2), n_rows)
         folds = stratified_folds(labels.codes, n_folds, seed)
         return [(np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in range(n_folds)]
     if isinstance(cv, Real) and 0 < float(cv) < 1:

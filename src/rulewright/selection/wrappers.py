@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from rulewright.errors import check_choice
+from rulewright.learners.checks import number, whole_number
 from rulewright.selection import climbing, genetic, racing
 from rulewright.selection.climbing import Moves
 from rulewright.selection.scoring import Scorer, Subset
-from rulewright.selection.settings import between, whole
 from rulewright.selection.wrapper import Search, Wrapper
 
 
@@ -67,7 +67,7 @@ class BeamSearch(Wrapper):
 
     def _search(self, search: Search) -> Subset:
         start, moves = _start(self.direction, search.scorer)
-        width = whole("width", self.width)
+        width = whole_number("width", self.width)
         return climbing.beam_search(search.scorer, start, moves, width, search.size)
 
 
@@ -81,7 +81,7 @@ class RacingSearch(Wrapper):
 
     def _search(self, search: Search) -> Subset:
         start, moves = _start(self.direction, search.scorer)
-        alpha = between("alpha", self.alpha)
+        alpha = number("alpha", self.alpha, most=1)
         return racing.racing_search(search.scorer, start, moves, alpha, search.size)
 
 
@@ -98,8 +98,10 @@ class SchemataSearch(Wrapper):
 
     def _search(self, search: Search) -> Subset:
         patience = 2 * search.scorer.n_rows if self.patience is None else self.patience
-        alpha = between("alpha", self.alpha)
-        return racing.schemata_search(search.scorer, alpha, whole("patience", patience), search.rng)
+        alpha = number("alpha", self.alpha, most=1)
+        return racing.schemata_search(
+            search.scorer, alpha, whole_number("patience", patience), search.rng
+        )
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -116,10 +118,10 @@ class GeneticSearch(Wrapper):
 
     def _evolve(self, search: Search, groups: list[Subset]) -> Subset:
         breeding = genetic.Breeding(
-            whole("population_size", self.population_size, 2),
-            whole("n_generations", self.n_generations, 0),
-            between("crossover", self.crossover),
-            between("mutation", self.mutation),
+            whole_number("population_size", self.population_size, 2),
+            whole_number("n_generations", self.n_generations, 0),
+            number("crossover", self.crossover, most=1),
+            number("mutation", self.mutation, most=1),
         )
         return genetic.genetic_search(search.scorer, groups, breeding, search.rng)
 
@@ -136,7 +138,10 @@ class AdhocSearch(GeneticSearch):
     n_bins: int = 5
 
     def _search(self, search: Search) -> Subset:
-        n_bins, distance = whole("n_bins", self.n_bins, 2), between("distance", self.distance, 0, 2)
+        n_bins, distance = (
+            whole_number("n_bins", self.n_bins, 2),
+            number("distance", self.distance, 0, 2),
+        )
         groups = genetic.factors(search.candidates.table, n_bins, distance)
         indexes = search.candidates.indexes
         self.factors_ = [tuple(indexes[list(group)].tolist()) for group in groups]

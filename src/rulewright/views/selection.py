@@ -60,7 +60,9 @@ def selection_text(summary: dict[str, Any]) -> str:
         return f"{text_table(('rank', 'attribute', 'score', 'kept'), rows, 'rlrl')}\n\n{outcome}"
     lines = [*map(printable, summary["selected"]), "", outcome]
     ending = "" if summary["finished"] else ", until the budget ran out"
-    lines.append(f"It scored {len(summary['history']):,} subsets in {summary['fits']:,} fits{ending}.")
+    lines.append(
+        f"It scored {len(summary['history']):,} subsets in {summary['fits']:,} fits{ending}."
+    )
     if summary["error"] is not None:
         lines.append(
             f"This one's error is {summary['error']:.1%} on the rows that chose it, "

@@ -1,0 +1,97 @@
+import json
+
+import pytest
+
+import rulewright as rw
+from rulewright.selection.catalogue import SELECTORS
+from tests.selection import planted
+
+
+@pytest.fixture
+def data(tmp_path):
+    X, y = planted.mixed()
+    X.with_columns(y).write_csv(tmp_path / "data.csv")
+    return tmp_path / "data.csv"
+
+
+def test_a_filter_prints_its_ranking_and_its_time(cli, data):
+    code, out, err = cli("select", data, "--method", "info-gain", "--keep", 2)
+    rows = [line.split() for line in out.splitlines()[1:7]]
+    assert code == 0
+    assert {row[1] for row in rows if row[-1] == "yes"} == {"colour", "size"}
+    assert "info-gain kept 2 of 6 attributes in " in out
+    assert "'class'" in err
+
+
+@pytest.mark.parametrize("learner", ["rules", "tree", "knn", "naive-bayes"])
+def test_a_wrapper_prints_its_subset(cli, data, learner):
+    out = cli("select", data, "--method", "forward", "--keep", 2, "--learner", learner).out
+    assert out.startswith("colour\nsize\n\nforward kept 2 of 6 attributes in ")
+
+
+@pytest.mark.parametrize("method", SELECTORS)
+def test_every_method_reports_json(cli, data, method):
+    single_split = [] if SELECTORS[method] == "filter" else ["--cv", 0.3]
+    result = json.loads(cli("select", data, "--method", method, *single_split, "--json").out)
+    assert {"colour", "size"} & set(result["selected"])
+    if single_split:
+        scored = {tuple(trial["attributes"]): trial["error"] for trial in result["history"]}
+        assert scored[tuple(result["selected"])] == result["error"]
+    else:
+        assert len(result["ranking"]) == 6
+
+
+def test_the_reduced_table_holds_the_kept_columns_and_the_target(cli, data, tmp_path):
+    cli("select", data, "--keep", 2, "--out", tmp_path / "less.csv")
+    reduced = rw.read_table(tmp_path / "less.csv")
+    assert reduced.rows() == rw.read_table(data)["colour", "size", "class"].rows()
+
+
+@pytest.mark.parametrize(("method", "label"), [("relieff", "score"), ("forward", "subsets scored")])
+def test_a_plot_is_written(cli, data, tmp_path, method, label):
+    assert cli("select", data, "--method", method, "--plot", tmp_path / "plot.svg").code == 0
+    assert label in (tmp_path / "plot.svg").read_text("utf-8")
+
+
+def test_plots_show_the_scores_and_the_history():
+    X, y = planted.mixed()
+    X = X.rename({"colour": r"$\frac{"})  # Matplotlib would fail on this as a formula.
+    gain, forward = rw.selection.InformationGain().fit(X, y), rw.selection.ForwardSelection()
+    ax = rw.views.plot_selection(gain)
+    ax.figure.draw_without_rendering()
+    assert sorted(bar.get_width() for bar in ax.patches) == sorted(gain.scores_)
+    dots = rw.views.plot_selection(forward.fit(X, y)).lines[0]
+    assert dots.get_ydata().tolist() == [trial.error for trial in forward.history_]
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--method releiff", "Did you mean"),
+        ("--budget 1s", "--budget is for wrappers"),
+        ("--keep 9", "Cannot select 9 of 6"),
+        ("--keep many", "Cannot select 'many'"),
+        ("--set width=2", "no setting 'width'"),
+        ("--set name=2", "no setting 'name'"),
+        ("--set budget=2", "no setting 'budget'"),
+        ("--set n_neighbors", "NAME=VALUE"),
+        ("--set n_neighbors=0", "n_neighbors is 0"),
+        ("--method forward --learner tre", "Did you mean 'tree'"),
+        ("--target clas", "Did you mean 'class'"),
+    ],
+)
+def test_a_mistake_exits_with_its_cause(cli, data, flags, message):
+    code, out, err = cli("select", data, *flags.split())
+    assert (code, out) == (2, "")
+    assert message in err
+
+
+def test_the_data_are_never_overwritten(cli, data):
+    before = data.read_bytes()
+    assert cli("select", data, "--out", data).code == 2
+    assert data.read_bytes() == before
+
+
+def test_an_output_that_cannot_be_written_is_refused_before_the_search(cli, data, tmp_path):
+    code, out, _ = cli("select", data, "--out", tmp_path / "less.xlsx")
+    assert (code, out) == (2, "")

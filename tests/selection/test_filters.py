@@ -1,0 +1,116 @@
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import rulewright as rw
+from rulewright.selection import InformationGain, MarkovBlanket, Relief, ReliefF
+from tests.selection import planted
+
+FILTERS = [InformationGain, MarkovBlanket, Relief, ReliefF]
+WEKA_EXAMPLES = Path("/usr/share/doc/weka/examples")  # Of Debian's package.
+
+
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [
+        *((ReliefF, name) for name in ("diabetes", "credit-g", "iris", "ionosphere")),
+        *((kind, name) for kind in (ReliefF, InformationGain) for name in ("soybean", "vote")),
+    ],
+)
+def test_scores_equal_wekas(suite, kind, name):
+    reference = suite.parent / "weka-attribute-scores.csv"
+    path = (WEKA_EXAMPLES if name == "iris" else suite) / f"{name}.arff"
+    if not reference.exists() or not path.exists():
+        pytest.skip(f"needs {reference} and {path}")
+    rows = pl.read_csv(reference).filter(pl.col("dataset") == name)
+    rows = rows.filter((pl.col("method") == "ReliefF") == (kind is ReliefF))
+    table = rw.read_table(path)
+    selector = kind().fit(table[:, :-1], table[:, -1])
+    found = dict(zip(selector.feature_names_in_, selector.scores_, strict=True))
+    # Soybean declares a value that never occurs, which Weka counts in a missing value's diff.
+    tolerance = 4e-3 if (kind, name) == (ReliefF, "soybean") else 1e-12
+    assert found == pytest.approx(dict(rows.select("attribute", "score").rows()), abs=tolerance)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_relief_finds_the_xor_pair_that_information_gain_misses(seed):
+    X, y = planted.xor(seed)
+    X[:120, 0], X[-120:, 1] = y[:120], y[-120:]  # Two weak columns, for a gain to prefer.
+    for kind in (Relief, ReliefF):
+        assert kind(n_features_to_select=2).fit(X, y).get_support(indices=True).tolist() == [2, 5]
+    gain = InformationGain(n_features_to_select=2).fit(X, y)
+    assert gain.get_support(indices=True).tolist() == [0, 1]
+    assert gain.scores_[[2, 5]].max() < 0.02
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_markov_blanket_drops_the_duplicate_that_relieff_keeps(seed):
+    X, y = planted.conjunction(seed, n_rows=1000)
+    X[:, 8] = X[:, 1]
+    assert ReliefF(n_features_to_select=4).fit(X, y).get_support()[[1, 8]].all()
+    blanket = MarkovBlanket(n_features_to_select=3).fit(X, y)
+    assert blanket.get_support(indices=True).tolist() == [1, 4, 6]
+    assert blanket.ranking_[8] == 10
+
+
+@pytest.mark.parametrize("kind", FILTERS)
+def test_a_constant_or_empty_column_changes_no_other_score(kind):
+    X, y = planted.mixed()
+    padded = X.select(
+        pl.lit(3.5).alias("constant"),
+        pl.lit(None, pl.Float64).alias("no numbers"),
+        pl.all(),
+        pl.lit("same").alias("one word"),
+        pl.lit(None, pl.String).alias("no words"),
+    )
+    alone, among = kind().fit(X, y), kind().fit(padded, y)
+    assert among.scores_.tolist() == [0, 0, *alone.scores_, 0, 0]
+    assert among.get_feature_names_out().tolist() == alone.get_feature_names_out().tolist()
+
+
+def test_a_count_a_share_a_threshold_or_half():
+    X, y = planted.conjunction(0)
+
+    def kept(**settings):
+        return InformationGain(**settings).fit(X, y).get_support(indices=True).tolist()
+
+    assert kept(n_features_to_select=3) == kept(n_features_to_select=0.3) == [1, 4, 6]
+    assert kept(threshold=0.06) == [1, 4, 6]
+    assert len(kept()) == 5
+    with pytest.warns(rw.RulewrightWarning, match="No attribute scores above 2"):
+        assert len(kept(threshold=2)) == 1
+
+
+def test_a_sample_follows_the_seed_and_not_the_threads():
+    X, y = planted.conjunction(0, n_rows=1500)
+    one, two, other = (
+        ReliefF(sample_size=400, **settings).fit(X, y)
+        for settings in ({}, {"n_jobs": 2}, {"random_state": 1})
+    )
+    assert one.scores_.tolist() == two.scores_.tolist() != other.scores_.tolist()
+    assert sorted(np.argsort(one.ranking_)[:3]) == [1, 4, 6]
+
+
+def test_relieff_holds_no_matrix_of_all_pairs():
+    X, y = planted.conjunction(0, n_rows=6000)
+    ReliefF().fit(X[:50], y[:50])
+    tracemalloc.start()
+    try:
+        ReliefF().fit(X, y)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < len(X) ** 2 / 10
+
+
+@pytest.mark.parametrize("kind", FILTERS)
+def test_huge_and_infinite_numbers_spoil_no_score(kind):
+    X, y = planted.conjunction(0)
+    X[:2, 0] = np.inf, -np.inf
+    X[:2, 2] = 1e308, -1e308
+    selector = kind(n_features_to_select=3).fit(X, y)
+    assert np.isfinite(selector.scores_).all()
+    assert selector.get_support(indices=True).tolist() == [1, 4, 6]
