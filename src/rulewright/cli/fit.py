@@ -88,14 +88,14 @@ def command(
         "n_jobs": jobs,
     }
     settings = {name: value for name, value in flags.items() if value is not None}
-    settings |= named_values(others)
+    settings |= _other_settings(others)
     plan = Plan(learner, budget, trials, select, keep and plain_value(keep))
     plan.check(settings)
 
     read = read_training(data, target=target, weight=weight, options=reading)
     notice("\n".join(read.notes))
     lesson = Lesson(read.table, read.labels, read.weights)
-    settings = _allowed_columns(read.table, columns, reading) | settings
+    settings |= _allowed_columns(read.table, columns, reading)
     if start_from:
         plan = replace(plan, expert=read_expert(start_from, lesson))
 
@@ -116,6 +116,14 @@ def command(
         print(fit_text(summary))
 
 
+def _other_settings(given: Sequence[str] | None) -> dict[str, Any]:
+    settings = named_values(given)
+    for name in ("columns", "operators"):
+        if name in settings:
+            raise RulewrightError(f"--set cannot give a list of {name}. Use --{name}.")
+    return settings
+
+
 def _check_out(out: Path, data: str, start_from: Path | None) -> None:
     check_writable(out)
     if str(out) == "-":
@@ -127,7 +135,9 @@ def _check_out(out: Path, data: str, start_from: Path | None) -> None:
             if source is not None and os.path.samestat(out.stat(), os.stat(source)):  # noqa: PTH116
                 raise RulewrightError(f"--out would overwrite the {role}, {out}. Name a new file.")
     if out.suffix.lower() in _TABLE_SUFFIXES:
-        raise RulewrightError(f"--out would overwrite the table {out}. Name a .json or .rules file.")
+        raise RulewrightError(
+            f"--out would overwrite the table {out}. Name a .json or .rules file."
+        )
 
 
 def _allowed_columns(

@@ -12,7 +12,6 @@ from rulewright.learners.lessons import Lesson
 from rulewright.rules.model import RuleModel
 from rulewright.selection.catalogue import SELECTORS, selector_for
 from rulewright.tables.frames import take
-from rulewright.tables.options import find_columns
 
 _Show = Callable[[float], None] | None
 
@@ -84,10 +83,8 @@ class Plan:
         if lesson.weights is not None:
             notify("Selection does not use the weights: each row with any weight counts once.")
             lesson = lesson.take(lesson.weights > 0)
-        names = [column.name for column in lesson.table.columns]
-        allowed = settings.get("columns") or names
-        offered = find_columns([allowed] if isinstance(allowed, str) else allowed, names, "columns")
-        places = {name: index for index, name in enumerate(names)}
+        places = {column.name: index for index, column in enumerate(lesson.table.columns)}
+        offered = settings.get("columns") or list(places)
         selector = selector_for(
             method,
             estimator=estimator_for(self._learner).set_params(**{**settings, "columns": None}),

@@ -25,8 +25,8 @@ class BoostedRuleClassifier(RuleEstimator):
     def __init__(
         self,
         *,
-        learning_rate: float = 0.4,
-        condition_cost: float = 0.2,
+        learning_rate: float = 0.5,
+        condition_cost: float = 0.15,
         early_stopping: bool = True,
         max_rows: int | None = 200_000,
         max_rules: int | None = None,

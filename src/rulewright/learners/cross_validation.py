@@ -74,4 +74,6 @@ def cross_validate(
 def _cost(confusion: Confusion, costs: Floats) -> Cost:
     shares = confusion.matrix / confusion.rows
     always = shares.sum(axis=1) @ costs
-    return Cost(float((shares * costs).sum()), confusion.classes[always.argmin()], always.min().item())
+    return Cost(
+        float((shares * costs).sum()), confusion.classes[always.argmin()], always.min().item()
+    )

@@ -48,7 +48,12 @@ def read_expert(source: RuleModel | PathLike, lesson: Lesson) -> RuleModel:
 
 
 def fit_after(
-    expert: RuleModel, learner: str, fit: Fit, lesson: Lesson, settings: Settings, show: _Show = None
+    expert: RuleModel,
+    learner: str,
+    fit: Fit,
+    lesson: Lesson,
+    settings: Settings,
+    show: _Show = None,
 ) -> RuleModel:
     """Return the expert's rules followed by learned ones. The default rule is learned anew.
 
@@ -102,7 +107,9 @@ def _learn_points(expert: RuleModel, lesson: Lesson, settings: Settings, show: _
     shared, options = split_settings("boosted", settings)
     task = prepare(*lesson, **shared)
     task.progress = Progress(show)
-    theory = boosted.learn(task, scores(replace(expert, base_points=()), task.bins.table), **options)
+    theory = boosted.learn(
+        task, scores(replace(expert, base_points=()), task.bins.table), **options
+    )
     return finish(task, theory, describe_origin(task, "boosted", settings))
 
 

@@ -1,6 +1,8 @@
 """The odds that a scorecard gives each row's classes, kept up to date as points are added.
 
-`odds` is one class's line of exp(score), and `totals` the sum of all the classes' lines.
+The kernels work on one class, the head. `odds` holds each row's exp(score) for it, and `totals`
+the sum of that over all classes. `targets` holds the probability that the head should have for a
+row of each class: without a cost matrix, one for its own rows and zero for the others.
 """
 
 import numpy as np
@@ -11,30 +13,35 @@ from rulewright.search.rows import Floats, Ints, Rows
 
 # Multiples of this add up exactly, so the order of the rows breaks no tie between two tests.
 _GRAIN = 2.0**-24
+_STATE = "f8[::1], f8[::1], f8[::1], i4[::1], f8[::1]"
 
 
-@kernel("f8[::1](f8[::1], f8[::1], i4[::1], f8[::1], i8)")
-def residuals(odds: Floats, totals: Floats, labels: Ints, weights: Floats, head: int) -> Floats:
-    """Return how far each row's probability of `head` is from the truth, times its weight."""
-    found = np.empty(len(labels))
+@kernel(f"Tuple((f8[::1], u8[::1]))({_STATE})")
+def residuals(
+    odds: Floats, totals: Floats, targets: Floats, labels: Ints, weights: Floats
+) -> tuple[Floats, Rows]:
+    """Return each row's weighted distance from its target, and the rows that fall short of it."""
+    distances = np.empty(len(labels))
+    short = np.zeros((len(labels) + 63) // 64, np.uint64)
     for row in range(len(labels)):
-        miss = abs((labels[row] == head) - odds[row] / totals[row])
-        found[row] = weights[row] * (np.rint(miss / _GRAIN) * _GRAIN)
-    return found
+        miss = np.rint((targets[labels[row]] - odds[row] / totals[row]) / _GRAIN) * _GRAIN
+        distances[row] = weights[row] * abs(miss)
+        short[row >> 6] |= np.uint64(miss > 0) << np.uint64(row & 63)
+    return distances, short
 
 
-@kernel("UniTuple(f8, 2)(f8[::1], f8[::1], i4[::1], f8[::1], i8, u8[::1])")
+@kernel(f"UniTuple(f8, 2)({_STATE}, u8[::1])")
 def slope(
-    odds: Floats, totals: Floats, labels: Ints, weights: Floats, head: int, rows: Rows
+    odds: Floats, totals: Floats, targets: Floats, labels: Ints, weights: Floats, rows: Rows
 ) -> tuple[float, float]:
-    """Return how fast the log loss falls as `head` gains score on some rows, and its curvature."""
+    """Return how fast the log loss falls as the head gains score on some rows, and its curvature."""
     fall = curvature = 0.0
     for word in range(len(rows)):
         bits = rows[word]
         while bits:
             row = word * 64 + lowest_one(bits)
             share = min(1.0, odds[row] / totals[row])
-            fall += weights[row] * ((labels[row] == head) - share)
+            fall += weights[row] * (targets[labels[row]] - share)
             curvature += weights[row] * share * (1 - share)
             bits &= bits - np.uint64(1)
     return fall, curvature

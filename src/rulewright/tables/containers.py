@@ -37,7 +37,7 @@ def open_container(X: Any) -> Container:
         return _of_polars(X.collect())
     if is_instance(X, "pyarrow", "Table") or is_instance(X, "pyarrow", "RecordBatch"):
         return _of_arrow(sys.modules["pyarrow"].table(X))
-    if isinstance(X, Mapping):
+    if isinstance(X, Mapping) and not hasattr(X, "toarray"):  # One sparse format is a dict.
         return _of_columns({str(name): as_vector(cells) for name, cells in X.items()})
     if isinstance(X, list | tuple):
         return _of_rows(X)

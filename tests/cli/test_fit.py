@@ -1,0 +1,259 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+
+import rulewright as rw
+from rulewright.cli import plan
+from rulewright.selection import InformationGain
+
+
+@pytest.fixture
+def loans(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pl.DataFrame(
+        {
+            "age": rng.integers(18, 80, 300),
+            "job": rng.choice(["clerk", "nurse", "smith"], 300),
+            "debt": rng.integers(0, 100, 300),
+            "noise": rng.random(300).round(3),
+        }
+    )
+    bad = ((table["age"] < 35) & (table["job"] == "clerk")) | (table["debt"] > 80)
+    table.with_columns(risk=np.where(bad, "bad", "good")).write_csv(tmp_path / "loans.csv")
+    return tmp_path / "loans.csv"
+
+
+@pytest.fixture
+def fit(cli):
+    def run(*arguments):
+        code, out, err = cli("fit", *arguments, "--json")
+        assert code == 0, err
+        return json.loads(out)
+
+    return run
+
+
+def columns_tested(summary):
+    model = rw.parse_rules(summary["text"])
+    return {test.column for rule in model.rules for test in rule.conditions}
+
+
+def test_what_is_printed_is_the_saved_model(cli, loans, tmp_path):
+    code, out, err = cli("fit", loans, "--cv", 3, "--cost", "2:1", "--out", tmp_path / "m.json")
+    assert code == 0
+    assert "Target: 'risk' (the last column)" in err
+    assert "300 rows" in err
+    assert "# Cross-validated accuracy" in out
+    assert "# Cross-validated cost" in out
+    table = rw.read_table(loans)
+    assert list(rw.parse_rules(out).predict(table)) == list(table["risk"])
+    assert out.startswith(str(rw.load(tmp_path / "m.json")))
+
+
+def test_the_command_and_the_classifier_agree(fit, loans):
+    table = rw.read_table(loans)
+    classifier = rw.RuleClassifier("laplace", beam_width=2, max_rules=3, class_weight="balanced")
+    classifier.fit(table.drop("job"), table["job"])
+    flags = ["--heuristic", "laplace", "--beam-width", 2, "--max-rules", 3]
+    summary = fit(loans, "--target", "job", "--class-weight", "balanced", *flags)
+    assert summary["text"] == str(classifier.model_)
+
+
+@pytest.mark.parametrize("learner", ["ripper", "irep", "cn2", "cn2-unordered", "foil", "boosted"])
+def test_limits_hold_for_every_learner(fit, loans, learner):
+    limits = ["--max-rules", 2, "--max-conditions", 1, "--min-coverage", 20]
+    allowed = ["--operators", ">,=", "--columns", "debt,job"]
+    model = rw.parse_rules(fit(loans, "--learner", learner, *limits, *allowed)["text"])
+    assert 1 <= model.n_rules <= 2
+    for rule in model.rules:
+        [test] = rule.conditions
+        assert (test.column, test.op) in {("debt", ">"), ("job", "=")}
+        assert sum(rule.counts) >= 20
+
+
+def test_strategy_positive_and_other_settings(fit, loans):
+    assert fit(loans, "--strategy", "set")["kind"] == "set"
+    *rules, default = fit(loans, "--positive", "good")["rules"]
+    assert {rule.split()[-1] for rule in rules} == {"good"}
+    assert default == "ELSE bad"
+    assert fit(loans, "--set", "condition-cost=1000")["n_rules"] == 0
+
+
+def test_a_weight_column_weighs_and_is_not_learned_from(fit, loans):
+    summary = fit(loans, "--weight", "debt", "--cv", 2)
+    total = rw.read_table(loans)["debt"].sum()
+    assert sum(rw.parse_rules(summary["text"]).class_counts) == total
+    assert np.sum(summary["cv"]["confusion"]) == total
+    assert "debt" not in columns_tested(summary)
+
+
+def test_the_seed_moves_the_folds_and_threads_change_nothing(fit, loans):
+    arguments = loans, "--target", "job", "--learner", "boosted", "--cv", 2
+    assert fit(*arguments, "--jobs", 2) == fit(*arguments)
+    assert fit(*arguments, "--seed", 1)["cv"] != fit(*arguments)["cv"]
+
+
+def test_selection_happens_inside_the_folds(fit, loans, monkeypatch):
+    rows_seen, select = [], InformationGain.fit
+
+    def watched(selector, X, y):
+        rows_seen.append(len(y.codes))
+        return select(selector, X, y)
+
+    monkeypatch.setattr(InformationGain, "fit", watched)
+    summary = fit(loans, "--select", "info-gain", "--keep", 1, "--cv", 3)
+    assert rows_seen == [200, 200, 200, 300]
+    assert summary["selection"]["columns"] == list(columns_tested(summary)) == ["debt"]
+
+
+def test_a_wrapper_selects_among_the_allowed_columns(fit, loans):
+    summary = fit(loans, "--select", "forward", "--keep", 1, "--columns", "noise,debt")
+    assert summary["selection"]["columns"] == ["debt"]
+
+
+def test_tuning_keeps_the_limits(fit, loans):
+    summary = fit(loans, "--trials", 3, "--max-rules", 1, "--cv", 2)
+    assert (summary["trials"], summary["n_rules"], summary["cv"]["n_rules"]) == (3, 1, 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("IF noise < 0.5 THEN bad", "list"),
+        ("RULE SET\nIF noise < 0.5 THEN bad", "set"),
+        ("IF noise < 0.5 THEN bad +40", "scorecard"),
+    ],
+)
+def test_start_from(fit, loans, tmp_path, text, kind):
+    (tmp_path / "expert.rules").write_text(text)
+    summary = fit(loans, "--start-from", tmp_path / "expert.rules", "--cv", 2)
+    assert (summary["kind"], summary["expert_rules"]) == (kind, 1)
+    assert summary["rules"][0] == text.splitlines()[-1]
+    assert "debt" in columns_tested(summary)
+    if kind == "list":  # The expert's bad rule decides half the rows of every fold.
+        assert summary["cv"]["accuracy"] < 0.7
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--target", "rsik"], "Did you mean 'risk'"),
+        (["--target", "noise"], "continuous"),
+        (["--learner", "riper"], "Did you mean 'ripper'"),
+        (["--heuristic", "laplase"], "laplace"),
+        (["--learner", "boosted", "--beam-width", "3"], "no setting 'beam_width'"),
+        (["--set", "simplify"], "NAME=VALUE"),
+        (["--set", "simplify=perhaps"], "True or False"),
+        (["--set", "columns=3"], "--columns"),
+        (["--max-rules", "-1"], "at least 0"),
+        (["--operators", "=="], "Unknown operator"),
+        (["--columns", "dept"], "Did you mean 'debt'"),
+        (["--positive", "bda"], "Did you mean 'bad'"),
+        (["--cost", "dear"], "5:1"),
+        (["--cv", "1"], "at least 2"),
+        (["--cv", "301"], "fewer folds"),
+        (["--budget", "soon"], "10s"),
+        (["--trials", "2", "--learner", "cn2"], "choose the learner"),
+        (["--select", "releiff"], "Did you mean 'relieff'"),
+        (["--keep", "2"], "--select"),
+        (["--start-from", "absent.rules"], "absent.rules"),
+    ],
+)
+def test_a_mistaken_flag_overwrites_nothing(cli, loans, tmp_path, flags, message):
+    (tmp_path / "m.json").write_text("precious")
+    code, out, err = cli("fit", loans, "--out", tmp_path / "m.json", *flags)
+    assert (code, out) == (2, "")
+    assert message in err.partition("Error: ")[2]
+    assert (tmp_path / "m.json").read_text() == "precious"
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "message"),
+    [
+        ("a,y\n", [], "no rows"),
+        ("a,a,y\n1,2,p\n3,4,q\n", [], "'a'"),
+        ("a,w,y\n1,1,p\n2,-1,q\n", ["--weight", "w"], "line 3"),
+        ("a,y\n1,\n2,\n", ["--target", "y"], "'y'"),
+    ],
+)
+def test_a_bad_table_is_refused(cli, tmp_path, text, flags, message):
+    (tmp_path / "t.csv").write_text(text)
+    code, out, err = cli("fit", tmp_path / "t.csv", "--out", tmp_path / "m.json", *flags)
+    assert (code, out) == (2, "")
+    assert message in err.partition("Error: ")[2]
+    assert not (tmp_path / "m.json").exists()
+
+
+def test_one_class_and_unlabelled_rows(cli, tmp_path):
+    (tmp_path / "t.csv").write_text("a,y\n1,p\n2,\n3,p\n4,\n")
+    code, out, err = cli("fit", tmp_path / "t.csv", "--cv", 2)
+    assert code == 0
+    assert "2 rows with no label" in err
+    assert list(rw.parse_rules(out).predict(pl.DataFrame({"a": [9]}))) == ["p"]
+
+
+def test_an_identifier_is_learned_only_when_vouched_for(cli, tmp_path):
+    rows = "".join(f"{i},{i % 2},{'p' if i < 30 else 'q'}\n" for i in range(60))
+    (tmp_path / "t.csv").write_text(f"id,a,y\n{rows}")
+    _, out, err = cli("fit", tmp_path / "t.csv")
+    assert "identifier" in err
+    assert "IF id" not in out
+    assert "IF id" in cli("fit", tmp_path / "t.csv", "--numeric", "id").out
+
+
+def test_out_never_overwrites_an_input(cli, loans, tmp_path):
+    (tmp_path / "link.json").symlink_to(loans)
+    (tmp_path / "other.csv").write_text("a,b\n")
+    (tmp_path / "mine.rules").write_text("IF age > 70 THEN bad  # My reasons.\n")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for out in before:
+        code, _, err = cli("fit", loans, "--start-from", tmp_path / "mine.rules", "--out", out)
+        assert (code, "would overwrite" in err) == (2, True)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_out_is_checked_before_the_data_is_read(cli, tmp_path):
+    code, _, err = cli("fit", tmp_path / "absent.csv", "--out", tmp_path / "nowhere" / "m.json")
+    assert (code, "nowhere" in err) == (2, True)
+
+
+def test_ctrl_c_leaves_the_old_model(cli, loans, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(plan, "fit_model", interrupt)
+    (tmp_path / "m.json").write_text("precious")
+    assert cli("fit", loans, "--out", tmp_path / "m.json")[:2] == (130, "")
+    assert (tmp_path / "m.json").read_text() == "precious"
+
+
+def test_a_plain_fit_loads_no_scikit_learn(loans):
+    program = (
+        "import sys\nfrom rulewright.cli import main\n"
+        "try: main(sys.argv[1:])\n"
+        "finally: assert 'sklearn' not in sys.modules"
+    )
+    command = [sys.executable, "-c", program, "fit", loans, "--cv", "2"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr
+    assert "THEN" in done.stdout
+
+
+def test_every_benchmark_set_fits_saves_loads_and_predicts(fit, suite, tmp_path):
+    paths = sorted(suite.glob("*.arff"))
+    assert len(paths) == 24
+    for path in paths:
+        summary = fit(path, "--out", tmp_path / "m.json")
+        model, table = rw.load(tmp_path / "m.json"), rw.read_table(path)
+        right = (model.predict(table) == table[summary["target"]].to_numpy()).sum()
+        # The loaded model must get right the very rows that the learner counted as right.
+        counted = sum(rule.counts[rule.head] for rule in (*model.rules, model.default))
+        assert right == counted > max(model.class_counts), path.name
+
+
+def test_adult_reaches_its_accuracy(fit, suite):
+    assert fit(suite / "adult.arff", "--cv", 5)["cv"]["accuracy"] >= 0.84

@@ -1,0 +1,142 @@
+import numpy as np
+import pytest
+from sklearn.datasets import make_classification
+
+import rulewright as rw
+from rulewright.search import odds
+from rulewright.search.rows import pack, unpack
+
+
+def fit(X, y, sample_weight=None, **settings):
+    return rw.BoostedRuleClassifier(**settings).fit(X, y, sample_weight).model_
+
+
+@pytest.fixture(scope="module")
+def blobs():
+    return make_classification(900, 8, n_informative=5, n_classes=3, random_state=0)
+
+
+def additive(n_rows, seed):
+    """Rows whose true log odds are a scorecard of three rules, with those probabilities."""
+    rng = np.random.default_rng(seed)
+    X = rng.integers(0, 10, (n_rows, 5))
+    logits = 2.5 * (X[:, 0] > 6) - 2 * (X[:, 1] <= 2) + 1.5 * ((X[:, 2] > 4) & (X[:, 3] > 4)) - 0.5
+    chances = 1 / (1 + np.exp(-logits))
+    return X, rng.random(n_rows) < chances, chances
+
+
+@pytest.mark.parametrize("n_rows", [1, 64, 150])
+def test_kernels_equal_plain_numpy(n_rows):
+    rng = np.random.default_rng(n_rows)
+    lines, labels = rng.exponential(size=(3, n_rows)), rng.integers(0, 3, n_rows, np.int32)
+    totals, targets, weights = lines.sum(axis=0), np.array([0, 1, 0.4]), rng.random(n_rows)
+    rows, shares = rng.random(n_rows) < 0.6, lines[1] / lines.sum(axis=0)
+    misses = targets[labels] - shares
+    state = lines[1], totals, targets, labels, weights
+
+    distances, short = odds.residuals(*state)
+    assert distances == pytest.approx(weights * abs(misses), abs=1e-7)
+    assert list(unpack(short, n_rows)) == list(misses > 0)
+    expected = (weights * misses)[rows].sum(), (weights * shares * (1 - shares))[rows].sum()
+    assert odds.slope(*state, pack(rows)) == pytest.approx(expected)
+    tripled = lines[1] * np.where(rows, 3, 1)
+    odds.multiply_odds(lines[1], totals, pack(rows), 3.0)
+    assert lines[1] == pytest.approx(tripled)
+    assert totals == pytest.approx(lines.sum(axis=0))
+
+
+def test_the_printed_points_add_up_to_the_probabilities(blobs):
+    X, y = blobs
+    model = fit(X, y)
+    assert model.kind == "scorecard"
+    scores = np.tile(model.base_points, (len(y), 1))
+    for rule in model.rules:
+        assert type(rule.points) is int
+        assert rule.points
+        passes = [
+            (X[:, int(column[1:])] <= value) == (op == "<=")
+            for column, op, value in rule.conditions
+        ]
+        scores[np.all(passes, axis=0), rule.head] += rule.points
+    shares = np.exp(scores / 100)
+    assert model.predict_proba(X) == pytest.approx(shares / shares.sum(axis=1, keepdims=True))
+    assert (model.predict(X) == y).mean() > 0.9
+    assert list(rw.parse_rules(str(model)).predict(X)) == list(model.predict(X))
+
+
+def test_probabilities_are_close_to_the_true_ones():
+    model = fit(*additive(4000, 0)[:2])
+    X, _, chances = additive(4000, 1)
+    assert abs(model.predict_proba(X)[:, 1] - chances).mean() < 0.05
+    assert min(rule.points for rule in model.rules) > 0
+
+
+def test_a_few_rules_are_the_best_few_with_their_full_points():
+    model = fit(*additive(8000, 0)[:2], max_rules=3)
+    X, _, chances = additive(4000, 1)
+    assert model.n_rules == 3
+    assert abs(model.predict_proba(X)[:, 1] - chances).mean() < 0.04
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_noise_gives_next_to_no_rules(n_classes):
+    rng = np.random.default_rng(0)
+    X, y = rng.random((1500, 8)), rng.integers(0, n_classes, 1500)
+    assert fit(X, y).n_rules <= 2
+
+
+def test_without_early_stopping_noise_is_learned():
+    rng = np.random.default_rng(0)
+    assert fit(rng.random((200, 8)), rng.integers(0, 2, 200), early_stopping=False).n_rules > 20
+
+
+def test_a_rare_class_is_found_in_a_sample_of_the_rows():
+    X = np.random.default_rng(0).integers(0, 50, (20_000, 4))
+    y = (X[:, 0] > 47) & (X[:, 1] < 3)
+    model = fit(X, y, max_rows=2000)
+    assert (model.predict(X) == y).all()
+    assert model.class_counts == ((~y).sum(), y.sum())
+
+
+@pytest.mark.parametrize("cost", [None, {0: 6}])
+def test_limits_hold(blobs, cost):
+    limits = {"max_rules": 30, "max_conditions": 2, "min_coverage": 150, "cost": cost}
+    model = fit(*blobs, operators=[">"], columns=[0, 1, 2, 3], **limits)
+    assert 5 <= model.n_rules <= 30
+    for rule in model.rules:
+        assert len(rule.conditions) <= 2
+        assert sum(rule.counts) >= 150
+        assert all(op == ">" and column < "x4" for column, op, _ in rule.conditions)
+
+
+def test_no_rules_leave_the_shares_of_the_classes():
+    X = np.arange(400)[:, None]
+    model = fit(X, X[:, 0] >= 100, max_rules=0)
+    assert model.predict_proba(X[:1])[0] == pytest.approx([0.25, 0.75], abs=0.005)
+
+
+def test_weights_act_as_repeated_rows(blobs):
+    X, y = blobs[0][:150].round(), blobs[1][:150]
+    weights = np.arange(150) % 3
+    repeated = fit(X.repeat(weights, axis=0), y.repeat(weights), early_stopping=False)
+    assert str(fit(X, y, weights, early_stopping=False)) == str(repeated)
+
+
+def test_threads_change_nothing():
+    X, y, _ = additive(25_000, 0)
+    assert fit(X, y, n_jobs=2) == fit(X, y)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"learning_rate": 0},
+        {"learning_rate": 1.5},
+        {"condition_cost": -1},
+        {"early_stopping": "yes"},
+        {"max_rows": 5},
+    ],
+)
+def test_bad_settings_are_named(blobs, setting):
+    with pytest.raises(rw.RulewrightError, match=next(iter(setting))):
+        fit(*blobs, **setting)
