@@ -7,7 +7,7 @@ import polars as pl
 from rulewright.errors import RulewrightError
 from rulewright.files import PathLike
 from rulewright.rules import applying
-from rulewright.rules.inputs import CategoryWatch, model_table
+from rulewright.rules.inputs import CategoryWatch, model_table, pointing_to_lines
 from rulewright.rules.model import RuleModel, used_columns
 from rulewright.tables.batches import read_batches
 from rulewright.tables.columns import category_text
@@ -26,21 +26,22 @@ def predict_file(
 ) -> Iterator[pl.DataFrame]:
     """Yield the `keep` columns as written, and then `prediction` and what else was asked for."""
     watch = CategoryWatch(model)
-    for X, kept, share in read_batches(
-        source,
-        used_columns(model),
-        features=[column.name for column in model.columns],
-        keep=keep,
-        options=options.remembering(model.origin),
-    ):
-        answers = _answers(model, X, watch, explain, proba)
-        if clash := next((name for name in kept.columns if name in answers.columns), None):
-            raise RulewrightError(
-                f"Cannot keep column {clash!r}, because the output has its own column of that "
-                "name. Rename it in the file."
-            )
-        yield pl.DataFrame([*kept, *answers])
-        show_progress(share)
+    with pointing_to_lines(model):
+        for X, kept, share in read_batches(
+            source,
+            used_columns(model),
+            features=[column.name for column in model.columns],
+            keep=keep,
+            options=options.remembering(model.origin),
+        ):
+            answers = _answers(model, X, watch, explain, proba)
+            if clash := next((name for name in kept.columns if name in answers.columns), None):
+                raise RulewrightError(
+                    f"Cannot keep column {clash!r}, because the output has its own column of that "
+                    "name. Rename it in the file."
+                )
+            yield pl.DataFrame([*kept, *answers])
+            show_progress(share)
     watch.report()
 
 

@@ -3,25 +3,23 @@
 A table here holds at least the columns that the rules use, coded by the model's categories.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulewright.rules.labels import label_array
-from rulewright.rules.matching import Matcher, Values
+from rulewright.rules.matching import Block, Matcher, blocks
 from rulewright.rules.model import RuleModel, used_columns
 from rulewright.rules.probabilities import rule_probabilities
 from rulewright.tables.table import Table
 
-# Rules are tried in stages, and decided rows leave between them. The first stage is short because
-# early rules cover most rows. A few rows are not worth the calls that more stages take.
-_FIRST_STAGE = 12
-_LONGEST_STAGE = 128
-_FEW_ROWS = 2_000
-_BLOCK_CELLS = 1 << 22
+# Rules are tried in stages, and decided rows leave between them, if enough do to repay the copy.
+_STAGE_RULES = 32
+_WORTH_LEAVING = 0.3
+_BLOCK_ROWS = 16_384
+_BLOCK_BYTES = 16 << 20
 
 Stage = tuple[list[int], Matcher]
 
@@ -31,7 +29,6 @@ class Decider:
 
     def __init__(self, model: RuleModel) -> None:
         self._model = model
-        self._stages: dict[int, list[Stage]] = {}
         self.columns = used_columns(model)
         self.labels = label_array(model.classes)
         self.heads = np.array([rule.head for rule in (*model.rules, model.default)], np.intp)
@@ -40,21 +37,18 @@ class Decider:
     def probabilities(self) -> NDArray[np.float64]:
         return rule_probabilities(self._model)
 
-    def stages(self, first_size: int = _LONGEST_STAGE) -> list[Stage]:
-        """The rules in the order tried, in groups that double in size."""
-        if first_size not in self._stages:
-            columns = {column.name: column for column in self.columns}
-            stages, waiting, size = [], decision_order(self._model), first_size
-            while waiting:
-                group, waiting = waiting[:size], waiting[size:]
-                stages.append((group, Matcher([self._model.rules[at] for at in group], columns)))
-                size = min(2 * size, _LONGEST_STAGE)
-            self._stages[first_size] = stages
-        return self._stages[first_size]
+    @cached_property
+    def stages(self) -> list[Stage]:
+        """The indexes of the rules in the order tried, in groups, each with its matcher."""
+        columns = {column.name: column for column in self.columns}
+        order, rules = decision_order(self._model), self._model.rules
+        groups = (order[at : at + _STAGE_RULES] for at in range(0, len(order), _STAGE_RULES))
+        return [(group, Matcher([rules[at] for at in group], columns)) for group in groups]
 
-    def values(self, table: Table) -> Values:
-        places = {column.name: at for at, column in enumerate(table.columns)}
-        return {column.name: table.values[places[column.name]] for column in self.columns}
+    def blocks(self, table: Table) -> Iterator[tuple[slice, Block]]:
+        widest = max((matcher.bytes_a_row for _, matcher in self.stages), default=1)
+        size = _BLOCK_BYTES // (widest + self._model.n_rules + 8 * len(self.columns))
+        return blocks(table, self.columns, max(64, min(_BLOCK_ROWS, size)))
 
 
 def decision_order(model: RuleModel) -> list[int]:
@@ -72,15 +66,10 @@ def rule_numbers(model: RuleModel) -> NDArray[np.int64]:
 
 def coverage_blocks(model: RuleModel, table: Table) -> Iterator[tuple[slice, NDArray[np.bool_]]]:
     """Whether each rule fires on each row, a block of rows at a time, so that memory is bounded."""
-    values = model._decider.values(table)
-    step = max(64, _BLOCK_CELLS // max(1, model.n_rules))
-    for start in range(0, table.n_rows, step):
-        rows = slice(start, min(start + step, table.n_rows))
-        part = {name: column[rows] for name, column in values.items()}
-        fired = np.empty((model.n_rules, rows.stop - start), np.bool_)
-        for group, matcher in model._decider.stages():
-            for block in matcher.blocks(fired.shape[1]):
-                fired[group, block] = matcher.fired(part, block)
+    for rows, block in model._decider.blocks(table):
+        fired = np.empty((model.n_rules, block.n_rows), np.bool_)
+        for group, matcher in model._decider.stages:
+            fired[group] = matcher.fired(block)
         yield rows, fired
 
 
@@ -91,38 +80,46 @@ def deciding_rules(model: RuleModel, table: Table) -> NDArray[np.intp]:
     """
     if model.kind == "scorecard":
         return _strongest_rules(model, table)
-    values = model._decider.values(table)
-    stages = model._decider.stages(_FIRST_STAGE if table.n_rows > _FEW_ROWS else _LONGEST_STAGE)
-    decided = np.full(table.n_rows, model.n_rules, np.intp)
-    left: NDArray[np.intp] | None = None  # None is all rows, which slices reach faster.
-    for group, matcher in stages:
-        first = np.empty(table.n_rows if left is None else len(left), np.uint8)
-        for block in matcher.blocks(len(first)):
-            first[block] = matcher.first_fired(values, block if left is None else left[block])
-        outcomes = np.array([*group, model.n_rules], np.intp)
-        undecided = np.flatnonzero(first == len(group))
-        if left is None:
-            decided, left = outcomes.take(first), undecided
-        else:
-            decided[left], left = outcomes.take(first), left[undecided]
+    decided = np.empty(table.n_rows, np.intp)
+    stages = model._decider.stages
+    outcomes = np.array([*(at for group, _ in stages for at in group), model.n_rules])
+    for rows, block in model._decider.blocks(table):
+        decided[rows] = outcomes.take(_failures(stages, block))
     return decided
+
+
+def _failures(stages: Sequence[Stage], block: Block) -> NDArray[np.int32]:
+    """For each row, how many rules fail before one fires."""
+    total = failed = np.zeros(block.n_rows, np.int32)
+    places = np.arange(block.n_rows)  # Of the rows that are still in the block.
+    tried = 0
+    for group, matcher in stages:
+        waiting = failed == tried
+        if np.count_nonzero(waiting) < (1 - _WORTH_LEAVING) * block.n_rows:
+            total[places] = failed
+            kept = waiting.nonzero()[0]
+            block, places = block.take(kept), places[kept]
+            failed, waiting = failed[kept], waiting[kept]
+        if not block.n_rows:
+            break
+        failed += matcher.first_fired(block) * waiting
+        tried += len(group)
+    total[places] = failed
+    return total
 
 
 def scores(model: RuleModel, table: Table) -> NDArray[np.int64]:
     """Each row's points for each class of a scorecard."""
-    values = model._decider.values(table)
-    total = np.zeros((table.n_rows, len(model.classes)), np.int64)
+    total = np.empty((table.n_rows, len(model.classes)), np.int64)
+    most = sum(abs(rule.points) for rule in model.rules)
+    narrow = np.int16 if most < 2**15 else np.int64  # Narrow numbers add faster.
+    points = [narrow(rule.points) for rule in model.rules]
+    for rows, fired in coverage_blocks(model, table):
+        sums = np.zeros((len(model.classes), fired.shape[1]), narrow)
+        for rule, worth, hits in zip(model.rules, points, fired, strict=True):
+            sums[rule.head] += np.multiply(hits.view(np.int8), worth, dtype=narrow)
+        total[rows] = sums.T
     total += model.base_points or 0
-    for group, matcher in model._decider.stages():
-        # Floats multiply far faster than integers, and hold these sums exactly.
-        points: NDArray[Any] = np.zeros((len(model.classes), len(group)))
-        for place, at in enumerate(group):
-            points[model.rules[at].head, place] = model.rules[at].points
-        if np.abs(points).sum() < 2**24:
-            points = points.astype(np.float32)
-        for block in matcher.blocks(table.n_rows):
-            fired = matcher.fired(values, block).view(np.uint8).astype(points.dtype)
-            total[block] += (points @ fired).T.astype(np.int64)
     return total
 
 

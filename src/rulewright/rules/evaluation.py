@@ -52,7 +52,7 @@ class Evaluation(NamedTuple):
 
 def evaluate(model: RuleModel, X: Any, y: Any, sample_weight: Any = None) -> Evaluation:
     table = model_table(model, X)
-    classes, true = _true_classes(model, y)
+    classes, true = true_classes(model, y)
     if len(true) != table.n_rows:
         raise RulewrightError(
             f"X has {table.n_rows:,} rows, but y has {len(true):,} labels. Give one for each row."
@@ -115,7 +115,7 @@ def _rule_figures(
     )
 
 
-def _true_classes(model: RuleModel, y: Any) -> tuple[list[Label], NDArray[np.intp]]:
+def true_classes(model: RuleModel, y: Any) -> tuple[list[Label], NDArray[np.intp]]:
     """The model's classes and then the data's others, and each row's index among them."""
     labels, index = as_labels(y), LabelIndex(model.classes)
     classes = list(plain_labels(model.classes))
@@ -126,18 +126,31 @@ def _true_classes(model: RuleModel, y: Any) -> tuple[list[Label], NDArray[np.int
         if at is None:
             classes.append(label)
     known, strangers = classes[: len(model.classes)], classes[len(model.classes) :]
+    slips = _misspelt_classes(model, {at: str(classes[at]) for at in places})
     if strangers:
-        absent = [str(label) for at, label in enumerate(known) if at not in places]
-        hints = ((label, suggest(label, map(str, strangers))) for label in absent[:10])
         message = (
             f"The target {labels.name!r} holds {_some(strangers)}, but the model's classes are "
             f"{_some(known)}."
-            + "".join(f" No row is {label!r}.{nearest}" for label, nearest in hints if nearest)
         )
         if len(strangers) == len(places):
-            raise RulewrightError(f"{message} Check the target column and its spelling.")
-        notify(f"{message} Rows of other classes count as mistakes.")
+            raise RulewrightError(" ".join([message, *slips, "Check the target column."]))
+        slips.insert(0, f"{message} Rows of other classes count as mistakes.")
+    if slips:
+        notify(" ".join(slips))
     return classes, np.array(places, np.intp).take(labels.codes)
+
+
+def _misspelt_classes(model: RuleModel, present: dict[int, str]) -> list[str]:
+    """Classes that rules name, that no row has or ever had, and that are much like a label."""
+    places = {model.default.head: "the default rule"}
+    places |= {rule.head: rule_place(model, at) for at, rule in reversed([*enumerate(model.rules)])}
+    slips = []
+    for head, place in places.items():
+        if head in present or (model.class_counts and model.class_counts[head]):
+            continue
+        if nearest := suggest(name := str(model.classes[head]), present.values()):
+            slips.append(f"No row is of the class {name!r}, which {place} names.{nearest}")
+    return slips
 
 
 def _some(labels: list[Label]) -> str:

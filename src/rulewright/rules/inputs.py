@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from rulewright.errors import RulewrightError, notify, suggest
 from rulewright.rules.model import RuleModel, rule_place
 from rulewright.tables.columns import category_text
-from rulewright.tables.conforming import conform
+from rulewright.tables.conforming import AbsentColumnError, conform
 from rulewright.tables.containers import made_up_names, open_container
 from rulewright.tables.table import UNSEEN, Column, Table
 
@@ -83,12 +84,25 @@ class CategoryWatch:
 def model_table(model: RuleModel, X: Any, watch: CategoryWatch | None = None) -> Table:
     """The columns of X that the rules use, coded by the model's categories."""
     trained = _text_columns(model, X) if model.from_text else model.columns
-    table = conform(X, model._decider.columns, trained)
+    with pointing_to_lines(model):
+        table = conform(X, model._decider.columns, trained)
     watching = watch or CategoryWatch(model)
     watching.look(X, table)
     if watch is None:
         watching.report()
     return table
+
+
+@contextmanager
+def pointing_to_lines(model: RuleModel) -> Iterator[None]:
+    """In rule text, a column that the data lacks may be a misspelling, so name its line."""
+    try:
+        yield
+    except AbsentColumnError as error:
+        for line, rule in zip(model.lines, model.rules, strict=False):
+            if any(condition.column == error.column for condition in rule.conditions):
+                raise RulewrightError(f"Line {line} of the rules: {error}") from None
+        raise
 
 
 def _text_columns(model: RuleModel, X: Any) -> Sequence[Column]:

@@ -5,19 +5,48 @@ in one call, while the column's block is in the cache, and are then joined as bi
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulewright.rules.rule import MISSING_OPS, SET_OPS, Condition, Rule, as_number
-from rulewright.tables.table import CODED_KINDS, MISSING, UNSEEN, Column
+from rulewright.tables.table import CODED_KINDS, MISSING, UNSEEN, Column, Table
 
-Values = Mapping[str, NDArray[Any]]
-Rows = slice | NDArray[np.intp]
+# The columns of a row-major array are copied in pieces that stay in the cache between columns.
+_PIECE_ROWS = 2_048
 
-_BLOCK_ROWS = 16_384
-_BLOCK_BYTES = 8 << 20
+
+class Block(NamedTuple):
+    """Some rows of a table. Each column is contiguous, which NumPy compares many times faster."""
+
+    values: Mapping[str, NDArray[Any]]
+    n_rows: int
+
+    def take(self, rows: NDArray[np.intp]) -> "Block":
+        values = {name: cells.take(rows, mode="clip") for name, cells in self.values.items()}
+        return Block(values, len(rows))
+
+
+def blocks(table: Table, columns: Sequence[Column], size: int) -> Iterator[tuple[slice, Block]]:
+    """Cut some columns of a table into blocks of rows. A block lasts until the next is made."""
+    places = {column.name: at for at, column in enumerate(table.columns)}
+    whole = {column.name: table.values[places[column.name]] for column in columns}
+    copies = {
+        column.name: np.empty(min(size, table.n_rows), _dtype(column))
+        for column in columns
+        if whole[column.name].dtype != _dtype(column) or not whole[column.name].flags.c_contiguous
+    }
+    for start in range(0, table.n_rows, size):
+        n_rows = min(size, table.n_rows - start)
+        rows = slice(start, start + n_rows)
+        given = {name: cells[rows] for name, cells in whole.items()}
+        copied = {name: cells[:n_rows] for name, cells in copies.items()}
+        for at in range(0, n_rows, _PIECE_ROWS):
+            for name, cells in copied.items():
+                cells[at : at + _PIECE_ROWS] = given[name][at : at + _PIECE_ROWS]
+        yield rows, Block(given | copied, n_rows)
 
 
 class _Test(NamedTuple):
@@ -77,49 +106,43 @@ class Matcher:
                 places.update({_Test(name, op, x): at for at, x in enumerate(operands, start)})
                 span = slice(start, start + len(operands))
                 calls.append((_FUNCTIONS[op], _operands(columns[name], op, operands), span))
-            self._steps.append((name, _dtype(columns[name]), calls))
+            self._steps.append((name, calls))
         self._n_tests = len(places) + 1
         self._bodies = np.zeros((len(rules), max(1, *map(len, bodies))), np.intp)
         for padded, body in zip(self._bodies, bodies, strict=True):
             padded[: len(body)] = [places[test] for test in body]
 
-    def blocks(self, n_rows: int) -> Iterator[slice]:
-        """Split rows so that the work on a block stays in the cache."""
-        bytes_a_row = self._n_tests + self._bodies.size // 8
-        step = max(64, min(_BLOCK_ROWS, _BLOCK_BYTES // bytes_a_row))
-        return (slice(at, min(at + step, n_rows)) for at in range(0, n_rows, step))
+    @property
+    def bytes_a_row(self) -> int:
+        return self._n_tests + self._bodies.size // 8
 
-    def fired(self, values: Values, rows: Rows) -> NDArray[np.bool_]:
+    def fired(self, block: Block) -> NDArray[np.bool_]:
         """Whether each rule fires on each row."""
-        return _unpacked(self._fired_bits(values, rows), rows).view(np.bool_)
+        return _unpacked(self._fired_bits(block), block.n_rows).view(np.bool_)
 
-    def first_fired(self, values: Values, rows: Rows) -> NDArray[np.uint8]:
+    def first_fired(self, block: Block) -> NDArray[np.uint8]:
         """For each row, how many of the rules, which are under 256, fail before one fires."""
-        undecided = ~self._fired_bits(values, rows)
-        np.bitwise_and.accumulate(undecided, out=undecided)
-        first: NDArray[np.uint8] = _unpacked(undecided, rows).sum(axis=0, dtype=np.uint8)
+        undecided = ~self._fired_bits(block)
+        for earlier, later in pairwise(undecided):
+            later &= earlier
+        first: NDArray[np.uint8] = _unpacked(undecided, block.n_rows).sum(axis=0, dtype=np.uint8)
         return first
 
-    def _fired_bits(self, values: Values, rows: Rows) -> NDArray[np.uint64]:
-        n_rows = _count(rows)
-        whole_words = np.empty((self._n_tests, n_rows + -n_rows % 64), np.bool_)
-        passed = whole_words[:, :n_rows]
+    def _fired_bits(self, block: Block) -> NDArray[np.uint64]:
+        whole_words = np.empty((self._n_tests, block.n_rows + -block.n_rows % 64), np.bool_)
+        passed = whole_words[:, : block.n_rows]
         passed[0] = True
-        for name, dtype, calls in self._steps:
-            block = np.ascontiguousarray(values[name][rows], dtype)
+        for name, calls in self._steps:
+            values = block.values[name]
             for function, operands, span in calls:
-                function(block, operands, out=passed[span])
+                function(values, operands, out=passed[span])
         bits = np.packbits(whole_words, axis=1, bitorder="little").view(np.uint64)
         fired: NDArray[np.uint64] = np.bitwise_and.reduce(bits[self._bodies], axis=1)
         return fired
 
 
-def _count(rows: Rows) -> int:
-    return int(rows.stop - rows.start) if isinstance(rows, slice) else len(rows)
-
-
-def _unpacked(bits: NDArray[np.uint64], rows: Rows) -> NDArray[np.uint8]:
-    return np.unpackbits(bits.view(np.uint8), axis=1, count=_count(rows), bitorder="little")
+def _unpacked(bits: NDArray[np.uint64], n_rows: int) -> NDArray[np.uint8]:
+    return np.unpackbits(bits.view(np.uint8), axis=1, count=n_rows, bitorder="little")
 
 
 def _dtype(column: Column) -> type:

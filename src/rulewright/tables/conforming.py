@@ -36,11 +36,17 @@ def conform(X: Any, wanted: Sequence[Column], trained: Sequence[Column] | None =
     return Table(tuple(wanted), values, container.n_rows, container.named)
 
 
+class AbsentColumnError(RulewrightError):
+    column: str
+
+
 def absent_column(name: str, names: Iterable[str]) -> RulewrightError:
-    return RulewrightError(
+    error = AbsentColumnError(
         f"The model needs column {name!r}, which the data lacks.{suggest(name, names)} "
         "Add the column, or rename the one that holds it."
     )
+    error.column = name
+    return error
 
 
 def _find(container: Container, wanted: Sequence[Column], trained: Sequence[Column]) -> list[int]:

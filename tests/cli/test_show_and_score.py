@@ -1,0 +1,72 @@
+import json
+
+import pytest
+
+from rulewright.rules import load
+
+RULES = "IF age > 30 THEN good\nIF age > 40 THEN bad\nIF job = nurce THEN good\nELSE bad\n"
+DATA = "age,job,w,risk\n20,cook,1,bad\n25,nurse,3,good\n35,cook,1,good\n45,nurse,1,good\n"
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "m.rules").write_text(RULES)
+    (tmp_path / "d.csv").write_text(DATA)
+    return tmp_path
+
+
+def test_show_prints_rule_text_and_converts(cli):
+    shown = cli("show", "m.rules", "--out", "m.json")
+    assert shown.out == f"{load('m.rules')}\n" == cli("show", "m.json").out
+    assert len(json.loads(cli("show", "m.rules", "--json").out)["rules"]) == 3
+
+
+def test_score_reports_on_rules_written_from_nothing(cli):
+    code, out, err = cli("score", "m.rules", "d.csv")
+    assert code == 0 and "Accuracy 75.0% on 4 rows" in out
+    assert "Rule 2 (line 2) is shadowed" in out and "Rule 3 (line 3) never fires" in out
+    assert "'risk' (the last column)" in err and "Did you mean 'nurse'" in err
+
+
+def test_score_as_json_with_weights(cli):
+    result = json.loads(cli("score", "m.rules", "d.csv", "--weight", "w", "--json").out)
+    assert result["accuracy"] == 0.5 and result["confusion"] == [[1, 0], [3, 2]]
+    assert [rule["precision"] for rule in result["rules"]] == [1, None, None]
+    assert result["rules"][1]["shadowed_by"] == [1] and result["rules"][2]["never_fires"]
+
+
+def test_score_saves_the_new_counts(cli):
+    cli("score", "m.rules", "d.csv", "--out", "new.rules")
+    assert load("new.rules").rules[0].counts == (0, 2)
+
+
+@pytest.mark.parametrize("out", ["d.csv", "m.rules"])
+def test_score_overwrites_no_input(cli, folder, out):
+    assert cli("score", "m.rules", "d.csv", "--out", out).code == 2
+    assert (folder / out).read_text() in (RULES, DATA)
+
+
+@pytest.mark.parametrize("command", ["score", "predict"])
+def test_a_misspelt_column_is_reported_with_its_line(cli, folder, command):
+    (folder / "m.rules").write_text(RULES.replace("job", "jobb"))
+    code, _, err = cli(command, "m.rules", "d.csv")
+    assert code == 2 and "Line 3" in err and "Did you mean 'job'" in err
+
+
+def test_a_named_target_is_never_replaced_by_the_last_column(cli, folder):
+    (folder / "m.rules").write_text(f"TARGET risky\n{RULES}")
+    code, _, err = cli("score", "m.rules", "d.csv")
+    assert code == 2 and "Did you mean 'risk'" in err
+
+
+def test_labels_cannot_steer_the_terminal(cli, folder):
+    (folder / "m.rules").write_text('IF age > 30 THEN "\\u001b[31m"\nELSE bad')
+    out = cli("score", "m.rules", "d.csv").out + cli("show", "m.rules").out
+    assert "[31m" in out and "\x1b" not in out
+
+
+def test_many_classes_show_their_largest_mistakes(cli, folder):
+    (folder / "m.rules").write_text("ELSE c0")
+    (folder / "d.csv").write_text("x,y\n" + "".join(f"1,c{i % 40}\n" for i in range(200)))
+    assert "Most frequent mistakes" in cli("score", "m.rules", "d.csv").out

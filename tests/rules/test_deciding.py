@@ -1,0 +1,102 @@
+"""The fast paths give what the plain Python semantics give."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from rulewright.rules import deciding, parse_rules
+from tests.rules.strategies import (
+    EXTREME,
+    KINDS,
+    awkward_rows,
+    random_model,
+    reference_fires,
+    reference_prediction,
+    reference_rule,
+)
+
+pytestmark = pytest.mark.filterwarnings("ignore::rulewright.errors.RulewrightWarning")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_predictions_equal_the_reference_and_agree_with_probabilities(kind):
+    for seed in range(60):
+        model = random_model(seed, kind, texts=EXTREME)
+        frame = awkward_rows(model, seed)
+        expected = [reference_prediction(model, row) for row in frame.iter_rows(named=True)]
+        predicted, shares = model.predict(frame).tolist(), model.predict_proba(frame)
+        assert predicted == expected
+        assert set(map(type, predicted)) == {type(model.classes[0])}
+        assert [model.classes[at] for at in shares.argmax(axis=1)] == expected
+        assert np.allclose(shares.sum(axis=1), 1) and (shares > 0).all()
+        assert model.explain(frame)["prediction"].to_list() == expected
+
+
+@pytest.mark.parametrize("kind", ["list", "set"])
+def test_many_stages_and_blocks_name_the_same_rule(kind, monkeypatch):
+    monkeypatch.setattr(deciding, "_STAGE_RULES", 2)
+    monkeypatch.setattr(deciding, "_BLOCK_ROWS", 70)
+    for seed in range(15):
+        model = random_model(seed, kind, n_rules=15)
+        frame = awkward_rows(model, seed, 200)
+        expected = [(reference_rule(model, row) + 1) % 16 for row in frame.iter_rows(named=True)]
+        assert model.explain(frame)["rule"].to_list() == expected
+
+
+def test_a_scorecard_lists_the_rules_that_fire():
+    for seed in range(15):
+        model = random_model(seed, "scorecard")
+        frame = awkward_rows(model, seed)
+        expected = [
+            [n for n, rule in enumerate(model.rules, 1) if reference_fires(model, rule, row)]
+            for row in frame.iter_rows(named=True)
+        ]
+        assert [[*map(int, text.split())] for text in model.explain(frame)["fired"]] == expected
+
+
+def test_a_scorecard_names_the_rule_that_adds_most_to_the_winner():
+    model = parse_rules("BASE b +20\nIF x > 1 THEN a +15\nIF x > 2 THEN a +30\nIF x > 2 THEN b +21")
+    explained = model.explain({"x": [0, 2, 3]})
+    assert explained["prediction"].to_list() == ["b", "b", "a"]
+    assert explained["rule"].to_list() == [0, 0, 2]
+    assert explained["text"][2] == "IF x > 2 THEN a +30"
+
+
+def test_large_points_add_exactly():
+    model = parse_rules("IF x > 0 THEN b +1000000000\n" * 3 + "IF x > 0 THEN a +999999999\n" * 3)
+    assert model.predict({"x": [1, 0]}).tolist() == ["b", "a"]
+
+
+def test_a_row_does_not_depend_on_the_others():
+    for seed in range(12):
+        model = random_model(seed)
+        frame = awkward_rows(model, seed, 12)
+        alone = [model.predict_proba(frame[at : at + 1])[0] for at in range(12)]
+        assert np.array_equal(alone, model.predict_proba(frame))
+
+
+@pytest.mark.parametrize("ending", ["\nELSE 0", " +3"])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_long_models_on_long_arrays(ending, dtype):
+    rng = np.random.default_rng(0)
+    grid = np.array([*np.arange(-20, 21) / 10, np.nan, np.inf, -np.inf, 1e30])
+    X = rng.choice(grid, (70_000, 6)).astype(dtype)
+    X[::2] += rng.normal(0, 0.1, X[::2].shape).astype(dtype)
+    exact, lines, points = X.astype(np.float64), [], np.zeros((len(X), 3))
+    first = np.full(len(X), -1)
+    for at in range(150):
+        fires, tests = np.ones(len(X), bool), []
+        for j in rng.choice(6, 5):
+            op = rng.choice(["<=", ">", "<", ">="])
+            threshold = rng.choice(grid[:41])
+            compare = {"<=": np.less_equal, ">": np.greater, "<": np.less, ">=": np.greater_equal}
+            fires &= compare[op](exact[:, j], threshold)
+            tests.append(f"x{j} {op} {threshold}")
+        lines.append(f"IF {' AND '.join(tests)} THEN {at % 3}")
+        first[fires & (first < 0)] = at % 3
+        points[fires, at % 3] += 1
+    scorecard = ending == " +3"
+    model = parse_rules((" +3\n" if scorecard else "\n").join(lines) + ending)
+    expected = points.argmax(axis=1) if scorecard else np.maximum(first, 0)
+    for data in (X, np.asfortranarray(X), pl.DataFrame(X, [f"x{j}" for j in range(6)])):
+        assert np.array_equal(model.predict(data), expected)
