@@ -22,7 +22,7 @@ _TABLES = (
         contestant TEXT NOT NULL, number INTEGER NOT NULL, settings TEXT NOT NULL,
         status TEXT NOT NULL, message TEXT NOT NULL,
         cpu_seconds REAL NOT NULL, wall_seconds REAL NOT NULL,
-        validation REAL, to_beat REAL, picked INTEGER NOT NULL, error REAL,
+        validation REAL, to_beat REAL, picked INTEGER CHECK (picked IN (0, 1)), error REAL,
         size REAL, size_unit TEXT, kept TEXT, selection_seconds REAL, hurried INTEGER NOT NULL,
         PRIMARY KEY (data, fold, contestant, number))""",
     """CREATE TABLE folds (

@@ -48,13 +48,13 @@ class Worker:
         request = (method, cloudpickle.dumps(arguments), seconds, self._limits.clock)
         process = self._process or self._start()
         began = wall_seconds()
+        outcome: Outcome
         try:
             if self._dismissed:
                 raise Dismissed
             process.connection.send(request)
             if fault := self._watch(process, began, seconds):
                 return self._lose(fault, began)
-            outcome: Outcome
             outcome, self._cpu_seconds, self._littered = process.connection.recv()
         except (EOFError, OSError):
             return self._lose("crashed", began)

@@ -92,7 +92,7 @@ class Bench:
             errors.append(self._error(self._held_out[key], codes))
         if not (defined := [error for error in errors if math.isfinite(error)]):
             raise ValueError("the training fold is too small to validate on")
-        return sum(defined) / len(defined)
+        return round(sum(defined) / len(defined), 12)  # Rounding error must not break a tie.
 
     def fit(self, setting: Setting) -> None:
         self._train_on(_ALL, setting)

@@ -3,6 +3,7 @@
 import os
 import sys
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ def is_contest_file(source: object) -> bool:
 def with_contest_file(given: dict[str, Any]) -> dict[str, Any]:
     """If `given["data"]` names a contest file, fill in from it whatever else was not given."""
     data = given.get("data")
-    sources = data if isinstance(data, list | tuple) else [data]
+    sources: Sequence[Any] = data if isinstance(data, list | tuple) else [data]
     files = [source for source in sources if is_contest_file(source)]
     if not files:
         return given

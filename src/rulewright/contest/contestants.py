@@ -166,7 +166,7 @@ def _with_selector(contestant: Contestant, selector: Any, seed: int) -> Contesta
     if target.encoding == "scaled":
         around = make_pipeline(StandardScaler(), around)
     if isinstance(selector, str | Mapping):
-        settings = dict(selector) if isinstance(selector, Mapping) else {"name": selector}
+        settings: Any = dict(selector) if isinstance(selector, Mapping) else {"name": selector}
         check_choice("selector", name := settings.pop("name", None), SELECTORS)
         selector = selector_for(name, **{"estimator": around, "random_state": seed} | settings)
     elif hasattr(selector, "get_support") and not isinstance(selector, type):

@@ -106,7 +106,7 @@ def _as_frame(table: Table) -> Any:
     return pd.DataFrame(cells)
 
 
-def _cells(column: Column, values: NDArray[Any]) -> NDArray[Any]:
+def _cells(column: Column, values: NDArray[Any]) -> Any:
     if column.kind == "numeric":
         return values
     if column.kind == "boolean":

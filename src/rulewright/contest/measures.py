@@ -31,7 +31,7 @@ class Measure(NamedTuple):
             return float(self.costs[codes, predicted].mean())
         wrong = predicted != codes
         if self.name == "error":
-            return np.count_nonzero(wrong) / len(codes)
+            return float(np.count_nonzero(wrong) / len(codes))
         counts = np.bincount(codes)
         return float((np.bincount(codes, wrong)[counts > 0] / counts[counts > 0]).mean())
 
@@ -41,7 +41,7 @@ class Measure(NamedTuple):
             return None
         present, counts = np.unique(training_codes, return_counts=True)
         if self.costs is not None:
-            return self.costs[np.ix_(present, present)]
+            return np.asarray(self.costs[np.ix_(present, present)])
         return np.asarray((1 - np.eye(len(present))) * (counts.mean() / counts)[:, None])
 
     def _coded(self, predictions: Any, n_rows: int) -> NDArray[np.intp]:
@@ -55,7 +55,7 @@ class Measure(NamedTuple):
         codes = order[np.minimum(places, len(order) - 1)]
         if (strange := self.classes[codes] != predicted).any():
             raise ValueError(f"predict gave {predicted[strange][0]}, which is not a class")
-        return codes  # type: ignore[no-any-return]
+        return codes
 
 
 def measure_for(measure: Any, cost: Any, classes: NDArray[Any], codes: NDArray[Any]) -> Measure:

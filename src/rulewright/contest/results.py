@@ -1,6 +1,6 @@
 """What `compare` returns. docs/equal-time.md describes the fields."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import InitVar, asdict, dataclass, replace
 from functools import partial
 from statistics import fmean
@@ -18,6 +18,8 @@ from rulewright.contest.standings import Standing, standing_of
 from rulewright.contest.tradeoffs import Crossing, WeightedScore, crossings, weighted_score
 from rulewright.contest.verdicts import UNDECIDED, Judge, Overall, Verdict
 from rulewright.errors import RulewrightError, check_choice, notify
+
+Refitters = Mapping[str, Callable[[str], Refitted]]  # By data set, from a contestant's name.
 
 
 @dataclass(frozen=True)
@@ -59,10 +61,10 @@ class Comparison:
     clock: str
     equivalence: float
     versions: dict[str, str]
-    refitters: InitVar[dict[str, Callable[[str], Refitted]]]
+    refitters: InitVar[Refitters]
 
-    def __post_init__(self, refitters: dict[str, Callable[[str], Refitted]]) -> None:
-        self._refitters: dict[str, Callable[[str], Refitted]]
+    def __post_init__(self, refitters: Refitters) -> None:
+        self._refitters: Refitters
         object.__setattr__(self, "_refitters", refitters)
 
     def __repr__(self) -> str:

@@ -1,7 +1,7 @@
 """The tests behind a verdict: over the folds of one data set, and over many data sets."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -45,14 +45,21 @@ def signed_ranks(differences: Floats) -> Estimate:
     differences = differences.round(_DIGITS)
     n = len(differences)
     averages = np.sort(((differences[:, None] + differences) / 2)[np.triu_indices(n)])
-    chances = np.ones(1)  # Of each sum of positive ranks, if signs are tossed.
-    for rank in range(1, n + 1):
-        chances = (np.pad(chances, (0, rank)) + np.pad(chances, (rank, 0))) / 2
-    outside = int(np.count_nonzero(chances.cumsum() <= ALPHA / 2))
+    outside = int(np.count_nonzero(_chances_up_to(range(1, n + 1)) <= ALPHA / 2))
     interval = (float(averages[outside - 1]), float(averages[-outside])) if outside else None
-    testable = n > 1 and differences.any()
-    p_value = stats.wilcoxon(differences, zero_method="zsplit").pvalue if testable else 1.0
+    # Exact with ties too, for which SciPy takes seconds. Zeros are ranked, but take no side.
+    ranks = (2 * stats.rankdata(np.abs(differences))).astype(int)
+    smaller = min(ranks[differences > 0].sum(), ranks[differences < 0].sum())
+    p_value = min(1.0, 2 * _chances_up_to(ranks[differences != 0])[smaller])
     return Estimate(float(np.median(averages)), interval, float(p_value))
+
+
+def _chances_up_to(ranks: Iterable[int]) -> Floats:
+    """The chance that the positive ranks sum to at most 0, 1, 2…, if each sign is tossed."""
+    chances = np.ones(1)
+    for rank in ranks:
+        chances = (np.pad(chances, (0, rank)) + np.pad(chances, (rank, 0))) / 2
+    return chances.cumsum()
 
 
 def mean_ranks(errors: Floats) -> Floats:

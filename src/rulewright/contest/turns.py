@@ -19,6 +19,7 @@ from rulewright.errors import RulewrightError
 _MOST_LOSSES = 3  # Each costs a new worker, or a long wait, that no clock charges.
 _MOST_FAILURES_IN_A_ROW = 25
 _LEAST_SECONDS = 1e-6
+_TIMES = ("cpu_seconds", "wall_seconds", "selection_seconds", "hurried")
 
 
 class _Unfinished(Exception):
@@ -61,10 +62,8 @@ class Turn:
             if trial.status == "finished":
                 # Where time ended a wrapper's search, the subset is part of the record.
                 self._kept = trial.kept if trial.hurried else self._kept
-                again = self._run(math.inf)._asdict()
-                times = ("cpu_seconds", "wall_seconds", "selection_seconds", "hurried")
-                again |= {name: getattr(trial, name) for name in times}
-                trial = Trial(**again | ({"kept": trial.kept} if trial.hurried else {}))
+                given = (*_TIMES, "kept") if trial.hurried else _TIMES
+                trial = self._run(math.inf)._replace(**{key: getattr(trial, key) for key in given})
             self._note(trial)
 
     @property

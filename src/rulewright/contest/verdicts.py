@@ -1,5 +1,6 @@
 """Who won, on one data set and over many, in a word and in a sentence."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -50,11 +51,9 @@ class Judge:
 
     def over_folds(self, errors: Mapping[str, Floats], splits: Sequence[Split]) -> Verdict:
         order = sorted(errors, key=lambda name: errors[name].mean())
-        pairs = []
+        # Bonferroni's correction, or some contestant among many would win by chance.
+        pairs, n_tests = [], math.comb(len(self.sides), 2)
         for ahead, behind in combinations(order, 2):
-            # Bonferroni's correction, or some contestant among many would win by chance.
-            family = self.sides if {ahead, behind} <= {*self.sides} else order
-            n_tests = len(family) * (len(family) - 1) // 2
             found = statistics.corrected_t(errors[behind] - errors[ahead], splits, ALPHA / n_tests)
             found = found._replace(p_value=min(1.0, found.p_value * n_tests))
             pairs.append(self._pair(ahead, behind, found, found.p_value < ALPHA))

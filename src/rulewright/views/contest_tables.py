@@ -9,6 +9,7 @@ from rulewright.contest.verdicts import IN_PERCENT, Overall, Verdict, difference
 from rulewright.tables.options import counted
 
 _MOST_ATTRIBUTES = 12
+_MOST_PAIRS = 10  # Of more, only the leader's are shown.
 _MISHAPS = {
     "raised": "raised an error",
     "crashed": "crashed",
@@ -82,7 +83,7 @@ def overall_section(comparison: Comparison, overall: Overall) -> Section:
     table = Grid(["data set", *names, "verdict"], rows, f"l{'r' * len(names)}l")
     title = f"Over {len(comparison.datasets)} data sets"
     pairs = _pairs(overall, measure)
-    return Section(title, f"Measure: {measure}, at equal time.", table, overall.sentence, pairs, [])
+    return Section(title, f"{measure} at equal time.", table, overall.sentence, pairs, [])
 
 
 def versions_text(comparison: Comparison) -> str:
@@ -106,6 +107,7 @@ def _pairs(verdict: Verdict, measure: str) -> Grid | None:
             pair.verdict,
         ]
         for pair in verdict.pairs
+        if len(verdict.pairs) <= _MOST_PAIRS or pair.ahead == verdict.pairs[0].ahead
     ]
     by = "by (points)" if measure in IN_PERCENT else "by"
     return Grid(["ahead", "behind", by, "interval", "verdict"], rows, "llrrl")

@@ -1,0 +1,52 @@
+"""What the workers in these tests keep. It imports little, so that they start at once."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+
+class Resident:
+    def pid(self):
+        return os.getpid()
+
+    def variable(self, name):
+        return os.environ[name]
+
+    def burn(self, seconds):
+        end = time.process_time() + seconds
+        while time.process_time() < end:
+            pass
+
+    def burn_stubbornly(self):
+        """As compiled code would, it hears no alarm."""
+        signal.signal(signal.SIGALRM, signal.SIG_IGN)
+        self.burn(30)
+
+    def burn_in_child(self, seconds):
+        program = f"import time\nwhile time.process_time() < {seconds}: pass"
+        subprocess.run([sys.executable, "-S", "-c", program], check=True)
+
+    def burn_in_thread(self, seconds):
+        thread = threading.Thread(target=self.burn, args=[seconds])
+        thread.start()
+        thread.join()
+
+    def leave_child(self):
+        return subprocess.Popen([sys.executable, "-S", "-c", "import time; time.sleep(60)"]).pid
+
+    def sleep(self, seconds):
+        time.sleep(seconds)
+
+    def hoard(self):
+        hoard = [b"x" * 2**24 for _ in range(16)]
+        time.sleep(30)
+        return len(hoard)
+
+    def exit(self):
+        os._exit(3)
+
+    def fail(self):
+        raise SystemExit("enough")

@@ -1,0 +1,49 @@
+from types import SimpleNamespace
+
+import pytest
+
+from rulewright.budget.attempts import Outcome
+from rulewright.contest import bench, running
+
+_CHARGED = ("select", "validate", "fit")
+
+
+class SimulatedWorker:
+    """Takes a worker's steps in this process, at fixed prices, so that no test depends on speed."""
+
+    def __init__(self):
+        self.bench, self.holds, self.remembers, self.idle = bench.Bench(), {}, set(), 0.0
+
+    def call(self, step, *arguments, seconds=None):
+        if step == "enter":
+            self.price = getattr(arguments[0].learners[0].estimator, "price", 1 / 64)
+        price = self.price if step in _CHARGED else 0.0
+        if seconds is not None and price > seconds:
+            return Outcome("overran", None, "", seconds, 2 * seconds)
+        try:
+            value = None if step == "warm_up" else getattr(self.bench, step)(*arguments)
+        except Exception as error:
+            return Outcome("raised", None, f"{type(error).__name__}: {error}", price, 2 * price)
+        return Outcome("finished", value, "", price, 2 * price)
+
+    def stop(self):
+        pass
+
+    tidy = dismiss = stop
+
+
+@pytest.fixture
+def simulate(monkeypatch):
+    """Once this is called, contests run on one simulated worker."""
+
+    def begin():
+        monkeypatch.setattr(running, "hire_worker", lambda *_: SimulatedWorker())
+        monkeypatch.setattr(running, "usable_cores", lambda: 1)
+        monkeypatch.setattr(bench, "gc", SimpleNamespace(collect=lambda: None))
+
+    return begin
+
+
+@pytest.fixture
+def simulated(simulate):
+    simulate()

@@ -1,0 +1,68 @@
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import rulewright as rw
+from rulewright.contest import comparing, playing
+from tests.contest.players import Stump, planted
+
+pytestmark = pytest.mark.usefixtures("simulated")
+
+CONTEST = {
+    "data": planted(),
+    "contestants": ["tree", "forward+naive-bayes", (Stump(1), {"column": [0, 99]})],
+    "budget": 0.1,
+    "folds": 2,
+}
+
+
+def test_a_replay_gives_the_same_picks_and_errors_and_checks_them(tmp_path):
+    ledger = tmp_path / "ledger"
+    played = rw.compare(**CONTEST, ledger=ledger).to_dict()
+    assert rw.compare(**CONTEST, ledger=ledger, replay=True).to_dict() == played
+    with closing(sqlite3.connect(ledger)) as database, database:
+        database.execute("UPDATE trials SET error = 0.999 WHERE number = 1 AND fold = 1")
+    with pytest.raises(rw.RulewrightError, match="differs from the ledger in fold 2"):
+        rw.compare(**CONTEST, ledger=ledger, replay=True)
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"data": (planted()[0] + np.eye(150, 4), planted()[1])}, "data"),
+        ({"contestants": [Stump(), Stump(2)]}, "contestants"),
+        ({"contestants": [Stump(), (Stump(1), {"column": [2]})]}, "contestants"),
+        ({"budget": 2}, "budget"),
+        ({"folds": 3}, "folds"),
+        ({"measure": "f1"}, "measure"),
+        ({"random_state": 1}, "seed"),
+    ],
+)
+def test_a_ledger_refuses_another_contest(tmp_path, change, named):
+    contest = CONTEST | {"contestants": [Stump(), Stump(1)], "ledger": tmp_path / "ledger"}
+    rw.compare(**contest)
+    with pytest.raises(rw.RulewrightError, match=f"another contest.*{named}"):
+        rw.compare(**contest | change)
+
+
+def test_the_stored_ledger_opens_and_replays_whatever_the_versions(tmp_path, monkeypatch):
+    for path in (Path(__file__).parents[1] / "fixtures").glob("contest.*"):
+        shutil.copy(path, tmp_path)
+    for module in (comparing, playing):
+        monkeypatch.setattr(module, "library_versions", lambda *_: {"numpy": "99"})
+    opened = rw.compare(tmp_path / "contest.toml")
+    assert opened.versions["scikit-learn"] == "1.9.1"
+    figures = [
+        (one.name, one.runs, round(60 * one.error)) for one in opened.datasets[0].contestants
+    ]
+    assert figures == [("neighbours", 3, 15), ("centroid", 1, 23)]
+    assert rw.compare(tmp_path / "contest.toml", replay=True).to_dict() == opened.to_dict()
+
+    with closing(sqlite3.connect(tmp_path / "contest.ledger")) as database, database:
+        database.execute("DELETE FROM folds WHERE fold = 2")
+    with pytest.raises(rw.RulewrightError, match="other library versions"):
+        rw.compare(tmp_path / "contest.toml")
