@@ -19,8 +19,6 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          # The installation test clones the checkout, which needs its whole history.
-          fetch-depth: 0
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:

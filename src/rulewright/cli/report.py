@@ -27,9 +27,8 @@ def command(
     reading: ReadOptions,
 ) -> None:
     """Write one offline HTML page about a model, for readers who do not program."""
-    from rulewright.rules.model import used_columns
+    from rulewright.rules.labelled import read_for_model
     from rulewright.rules.storage import load
-    from rulewright.tables.training import read_labelled
     from rulewright.views.report import make_report
     from rulewright.views.scores import score_json
 
@@ -38,13 +37,8 @@ def command(
     if str(out) == "-" or out.suffix.lower() == ".pdf":
         raise RulewrightError("The report is an .html file. For a PDF, print it from a browser.")
     check_output(out, model, data)
-    X, y, weights, notes = read_labelled(
-        data,
-        used_columns(rules),
-        target or rules.target,
-        rules.classes,
-        weight=weight,
-        options=reading.remembering(rules.origin),
+    X, y, weights, notes = read_for_model(
+        rules, data, target=target, weight=weight, options=reading
     )
     for note in notes:
         notice(note)

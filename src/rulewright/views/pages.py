@@ -25,7 +25,8 @@ def image_source(figure: "Figure") -> str:
 
     drawing = io.BytesIO()
     # Without the salt and the date, the same figure would give different bytes each time.
-    with rc_context({"svg.hashsalt": "rulewright"}):
+    # Text is left to the browser, whose fonts cover more scripts than Matplotlib's.
+    with rc_context({"svg.hashsalt": "rulewright", "svg.fonttype": "none"}):
         figure.savefig(drawing, format="svg", bbox_inches="tight", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(drawing.getvalue()).decode()
 

@@ -85,6 +85,10 @@ def making(model: RuleModel) -> Iterator[tuple[str, str]]:
     yield from ((title, _plain(origin[key])) for key, title in facts.items() if origin.get(key))
     for name, value in _part(origin, "settings").items():
         yield _SETTINGS.get(name, name.replace("_", " ").capitalize()), _plain(value)
+    if model.class_weights:
+        pairs = zip(model.classes, model.class_weights, strict=True)
+        weights = [f"{category_text(label)}: {_plain(weight)}" for label, weight in pairs]
+        yield "How much a row of each class counts", _plain(weights)
     if selection := _part(origin, "selection"):
         yield "Columns chosen first by", _plain(selection.get("method"))
     if cut := _part(origin, "cut"):

@@ -109,7 +109,8 @@ def _scorecard(
         # One list keeps polars from working out every score again for each class.
         odds = f"((pl.element() - pl.element().max()) / {POINTS_PER_LOGIT}).exp()"
         yield f"odds = pl.concat_list(scores).list.eval({odds})"
-        yield f"result = odds.list.{'max()' if wanted is None else f'get({wanted})'} / odds.list.sum()"
+        own = "max()" if wanted is None else f"get({wanted})"
+        yield f"result = odds.list.{own} / odds.list.sum()"
         return
     yield "place = pl.concat_list(scores).list.arg_max()"
     if output == "prediction":

@@ -33,12 +33,13 @@ def export(model: RuleModel, format: str | None, out: Path | None, **options: st
     format = format or _format_of(out)
     check_choice("format", format, _FORMATS)
     given = {option: value for option, value in options.items() if value is not None}
+    if "." in given.get("output", ""):
+        raise RulewrightError("--output says what to compute. To name the file, use --out.")
     for option in given:
         if option not in _FORMATS[format].options:
             takers = [name for name, other in _FORMATS.items() if option in other.options]
-            cure = "To name the file, use --out" if option == "output" else "Leave it out"
             raise RulewrightError(
-                f"--{option} is for --format {' or '.join(takers)}, not {format}. {cure}."
+                f"--{option} is for --format {' or '.join(takers)}, not {format}. Leave it out."
             )
     made = _FORMATS[format].make(model, **given)
     if not isinstance(made, str):

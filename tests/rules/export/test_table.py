@@ -1,0 +1,53 @@
+"""The table of rules, as a frame and as a notebook shows it."""
+
+from xml.etree.ElementTree import fromstring
+
+import polars as pl
+import pytest
+from scipy.stats import binomtest
+
+from rulewright import parse_rules
+from rulewright.rules.intervals import wilson
+from rulewright.rules.printing import body_text
+from tests.rules.export.cases import long_model
+from tests.rules.strategies import EXTREME, random_model
+
+
+@pytest.mark.parametrize(("right", "total"), [(0, 1), (1, 1), (3, 10), (172, 181), (500, 500)])
+def test_the_interval_is_wilsons(right, total):
+    assert wilson(right, total) == pytest.approx(
+        tuple(binomtest(right, total).proportion_ci(method="wilson"))
+    )
+
+
+def test_a_list_has_a_row_for_each_rule_and_the_default():
+    model = parse_rules("IF x > 1 THEN bad\nIF x > 5 THEN bad\nELSE good")
+    table = model.recount(
+        pl.DataFrame({"x": [2, 3, 4, 0]}), ["bad", "bad", "good", "good"]
+    ).to_table()
+    assert table.select("rule", "conditions", "class", "coverage", "right", "precision").rows() == [
+        (1, "x > 1", "bad", 3, 2, 2 / 3),
+        (2, "x > 5", "bad", 0, 0, None),
+        (0, "otherwise", "good", 1, 1, 1),
+    ]
+    assert table.select("precision_low", "precision_high").row(0) == wilson(2, 3)
+    assert model.to_table()["coverage"].to_list() == [None] * 3
+
+
+def test_a_scorecard_has_its_points_and_its_bases():
+    table = long_model("scorecard", 1, 2).to_table()
+    assert table.select("rule", "class", "points").rows() == [(1, 0, 5), (0, 0, 0), (0, 1, 0)]
+
+
+def test_text_stays_text_in_a_notebook():
+    for seed in range(40):
+        model = random_model(seed, texts=EXTREME)
+        rows = fromstring(model._repr_html_()).findall("tbody/tr")
+        assert len(rows) == model.to_table().height
+        shown = ["".join(row[1].itertext()) for row in rows[: model.n_rules]]
+        assert shown == list(map(body_text, model.rules))
+
+
+def test_a_notebook_says_that_it_cuts_a_long_model_short():
+    html = long_model("list", 1000, 2)._repr_html_()
+    assert "The first 200 of 1,000 rules" in html and html.count("<tr>") == 202

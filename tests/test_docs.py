@@ -1,0 +1,71 @@
+"""The examples of the README and the docs run, in order, each page in an empty folder.
+
+An example is a ```python block, or a `$ rulewright …` line of a ```console block. A command must
+succeed, unless the output shown under it has a line that starts with "Error:".
+"""
+
+import os
+import re
+import shlex
+import subprocess
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).parents[1]
+PAGES = [CHECKOUT / "README.md", *sorted((CHECKOUT / "docs").rglob("*.md"))]
+BLOCK = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"^\$ (rulewright\b(?:\\\n|.)*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+
+
+def examples(page):
+    """Yield the language, the first line's number and the text of each block that is run."""
+    text = page.read_text("utf-8")
+    for block in BLOCK.finditer(text):
+        indent, language, body = block.groups()
+        if language in ("python", "console"):
+            line = text.count("\n", 0, block.start(3)) + 1
+            yield language, line, re.sub(f"(?m)^{indent}", "", body)
+
+
+def run_command(command, cli):
+    """Run it in this process, which is quicker, unless it may need a shell."""
+    if not set(command) & set("|<>&;*$`"):
+        code, _, errors = cli(*shlex.split(command, comments=True)[1:])
+        return code, errors
+    path = sysconfig.get_path("scripts") + os.pathsep + os.environ["PATH"]
+    shell = ["bash", "-c", command]
+    done = subprocess.run(shell, env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    # A pipe hides the code of all but its last command.
+    return done.returncode or 2 * bool(
+        re.search("(?m)^Error:|^Traceback", done.stderr)
+    ), done.stderr
+
+
+def page_name(page):
+    return page.relative_to(CHECKOUT).as_posix()
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if any(examples(page))], ids=page_name)
+def test_the_examples_run(page, cli, tmp_path, monkeypatch):
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    names = {"__name__": "__main__"}
+    for language, line, text in examples(page):
+        if language == "python":
+            # The padding gives a traceback the page's own line numbers.
+            script = tmp_path / f"{page.stem}_{line}.py"
+            script.write_text("\n" * (line - 1) + text, "utf-8")
+            exec(compile(script.read_text("utf-8"), script, "exec"), names)
+            continue
+        for command, shown in COMMAND.findall(text):
+            code, errors = run_command(command.replace("\\\n", ""), cli)
+            assert code == (2 if re.search("(?m)^Error:", shown) else 0), f"{command}\n{errors}"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=page_name)
+def test_links_lead_to_files(page):
+    prose = re.sub("`[^`]*`", "", BLOCK.sub("", page.read_text("utf-8")))
+    targets = re.findall(r"\]\((?!\w+:)([^)#\s]+)", prose)
+    assert [target for target in targets if not (page.parent / target).exists()] == []

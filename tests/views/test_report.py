@@ -1,0 +1,130 @@
+import json
+import re
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from rulewright import parse_rules
+from rulewright.views.report import make_report
+from rulewright.views.terminal import printable
+from tests.rules.export.cases import long_model
+from tests.rules.strategies import EXTREME, KINDS, awkward_rows, random_model
+
+RULES = """
+IF age > 20 AND age <= 30 AND job in {cook, "<0"} THEN bad
+IF age > 99 THEN bad
+ELSE good
+"""
+ROWS = pl.DataFrame(
+    {
+        "age": [25, 26, 30, 31, None, 40],
+        "job": ["cook", "<0", "cook", "cook", "cook", "vet"],
+        "class": ["bad", "bad", "good", "bad", "good", "good"],
+    }
+)
+
+
+@pytest.fixture
+def page(browser):
+    """A page that fails its test if it asks for anything, which it does not get."""
+    opened, requests = browser.new_page(viewport={"width": 690, "height": 900}), []
+    opened.route("**/*", lambda route: (requests.append(route.request.url), route.abort()))
+    yield opened
+    opened.close()
+    assert requests == []
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("m.rules").write_text(RULES)
+    ROWS.write_csv("rows.csv")
+
+
+def html(model, X, y, weights=None):
+    return make_report(model, X, y, weights, data_name="<i>rows</i>").html
+
+
+def cells(page, table):
+    rows = page.locator(f"#{table} tbody tr").all()
+    return [[" ".join(t.split()) for t in row.locator("th, td").all_inner_texts()] for row in rows]
+
+
+def test_the_page_says_what_the_rules_do(page, cli, files):
+    assert cli("report", "m.rules", "rows.csv").code == 0
+    page.set_content(Path("m.html").read_text("utf-8"))
+    first, idle, default = cells(page, "rules")
+    assert first == [
+        "1",
+        "If age is above 20 and is at most 30 and job is one of “cook”, “<0”",
+        "bad",
+        "3 50.0% of rows",
+        "66.7% 2 of 3",
+        "20.8% to 93.9%",
+    ]
+    assert "No row here fits" in idle[1] and default[1:3] == ["Otherwise (the default)", "good"]
+    assert cells(page, "confusion") == [["bad", "2", "1"], ["good", "1", "2"]]
+    assert cells(page, "columns") == [
+        ["age", "numbers", "1, 2", "1"],
+        ["job", "categories", "1", "0"],
+    ]
+    assert page.locator("img").evaluate("image => image.naturalWidth") > 0
+    assert "found 2 of the 3 “bad” rows" in page.inner_text("figcaption")
+    assert 1 <= len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 2
+
+
+@pytest.mark.filterwarnings("ignore::rulewright.errors.RulewrightWarning")
+@pytest.mark.parametrize("kind", KINDS)
+def test_text_stays_text_and_fits_the_width_of_paper(page, kind):
+    model = random_model(5, kind, labels="str", texts=EXTREME, n_rules=6)
+    script = "<script>document.title = 'ran'</script><img src=x>" + "w" * 200
+    model = parse_rules(re.sub(r"(?m)^IF ", f'IF "{script}" is missing AND ', str(model), count=1))
+    frame = awkward_rows(model, 0)
+    page.emulate_media(media="print")
+    page.set_content(html(model, frame, [*model.classes * 60][:60]))
+    assert page.locator("script, i, b, img:not([alt])").count() == 0
+    names = page.locator("#columns tbody th").all_text_contents()
+    assert sorted(names) == sorted(printable(column.name) for column in model.columns)
+    assert page.evaluate("document.documentElement.scrollWidth") <= 690
+
+
+def test_it_tells_training_rows_from_others(cli, files):
+    def provenance(model, data):
+        return json.loads(cli("report", model, data, "--json").out)["provenance"]
+
+    rows = pl.DataFrame({"age": range(60), "class": ["bad"] * 20 + ["good"] * 40})
+    rows.write_csv("train.csv")
+    rows.reverse().write_csv("shuffled.csv")
+    rows.with_columns(pl.col("age") + 0.5).write_csv("test.csv")
+    Path("fit.rules").write_text(
+        cli("fit", "train.csv", "--numeric", "age", "--out", "fit.json").out
+    )
+    assert provenance("fit.json", "shuffled.csv") == "training"
+    assert "come from the model's training rows" in Path("fit.html").read_text("utf-8")
+    assert provenance("fit.json", "test.csv") == "other"
+    assert provenance("fit.rules", "train.csv") == "probably training"
+    assert provenance("fit.rules", "rows.csv") == "unknown"
+
+
+def test_the_unit_of_the_weights_does_not_narrow_an_interval():
+    assert "20.8% to 93.9%" in html(parse_rules(RULES), ROWS, ROWS["class"], [1000] * 6)
+
+
+def test_rows_of_one_class_have_no_path():
+    assert "a path needs two" in html(parse_rules(RULES), ROWS, ["bad"] * 6)
+
+
+@pytest.mark.filterwarnings("ignore:No row is of the class")
+def test_many_classes_show_their_largest_mistakes(page):
+    X, y = pl.DataFrame({"x": [0, 1, 2, 2]}), [0, 1, 7, 7]
+    page.set_content(html(long_model("list", 40, 40), X, y))
+    assert cells(page, "mistakes") == [["7", "2", "2"]]
+
+
+@pytest.mark.parametrize("flags", [["--out", "rows.csv"], ["--out", "m.pdf"], []])
+def test_nothing_else_is_overwritten(cli, files, flags):
+    Path("m.html").write_text("mine")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    assert cli("report", "m.rules", "rows.csv", *flags).code == 2
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
