@@ -11,7 +11,7 @@ import polars as pl
 
 from rulewright.errors import RulewrightError
 from rulewright.tables import source as sources
-from rulewright.tables.arff_header import QUOTED, read_header, split_values
+from rulewright.tables.arff_header import OPENED, QUOTED, read_header, split_values
 from rulewright.tables.limits import MAX_CELL_LENGTH
 from rulewright.tables.options import counted, quoted
 from rulewright.tables.source import Batch, Source, long_cell
@@ -20,7 +20,7 @@ _SAMPLE = 100_000
 _SPECIAL = re.compile(r"""['"%{}]""")
 _SIMPLY_QUOTED = re.compile(r"""(?:(?:'[^',\\]*+'|[^'"%{},]*+),)*+(?:'[^',\\]*+'|[^'"%{},]*+)""")
 _SPARSE_VALUE = re.compile(rf"\s*+(\d{{1,9}})\s++({QUOTED}|[^\s,]++)\s*+(?:,|$)", re.ASCII)
-_BEFORE_COMMENT = re.compile(rf"""(?:{QUOTED}|[^%])*+""")
+_BEFORE_COMMENT = re.compile(rf"(?:{OPENED}|[^%])*+")
 _WEIGHT = re.compile(r"\{([^{}'\"]*+)\}$")
 
 
@@ -44,7 +44,7 @@ def open_arff(path: Path, codec: str) -> Source:
             while block := list(islice(rows, max(1, sources.BATCH_CELLS // 4 // len(zeros)))):
                 lines, values, weights = zip(*block, strict=True)
                 columns = list(zip(*values, strict=True))
-                series = [attributes[places[n]].read(columns[places[n]], lines) for n in names]
+                series = {n: attributes[places[n]].read(columns[places[n]], lines) for n in names}
                 given = [1.0 if weight is None else weight for weight in weights]
                 weighted = weights.count(None) < len(weights)
                 yield Batch(

@@ -14,10 +14,12 @@ from rulewright.tables.limits import check_width
 from rulewright.tables.options import listing, quoted
 
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+# Only at the start of a value. Trying at every quote would take quadratic time on \'\'\'….
+OPENED = rf"(?<![^\s,{{])(?:{QUOTED})"
 _BY_COMMA = re.compile(rf"""\s*+({QUOTED}|(?!['"])[^,]*+)\s*+(,|$)""")
 _BY_SPACE = re.compile(rf"""[\s,]*+({QUOTED}|(?!['"])[^,\s]++)([\s,]++|$)""")
 _ATTRIBUTE = re.compile(rf"""@attribute\s++({QUOTED}|[^\s{{'"][^\s{{]*+)\s*+(.+)""", re.IGNORECASE)
-_NOMINAL = re.compile(rf"\{{((?:{QUOTED}|[^}}])*+)\}}\s*+(?:\{{[^{{}}]*+\}}\s*+)?(?:%.*)?")
+_NOMINAL = re.compile(rf"\{{((?:{OPENED}|[^}}])*+)\}}\s*+(?:\{{[^{{}}]*+\}}\s*+)?(?:%.*)?")
 _TYPE = re.compile(rf"([a-zA-Z]*+)\s*+({QUOTED}|[^%]*+)")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _JAVA_FIELDS = {
@@ -64,11 +66,9 @@ class Attribute(NamedTuple):
         return {"numeric": "0", "date": _EPOCH, "string": "?"}[self.type]
 
     def read(self, tokens: Sequence[str], lines: Sequence[int]) -> pl.Series:
-        if self.type == "numeric":
+        if self.type == "numeric" and "_" not in "".join(tokens):
             with suppress(ValueError):
-                return pl.Series(
-                    self.name, np.fromiter(map(float, tokens), float), nan_to_null=True
-                )
+                return pl.Series(np.fromiter(map(float, tokens), float), nan_to_null=True)
         declared = frozenset(self.values)
         meanings = {}
         for token in dict.fromkeys(tokens):
@@ -77,7 +77,7 @@ class Attribute(NamedTuple):
             except (ValueError, OverflowError, re.error):
                 raise self._refuse(token.strip(), lines[tokens.index(token)]) from None
         dtype: Any = {"numeric": pl.Float64, "date": pl.Datetime("us")}.get(self.type, pl.String)
-        series = pl.Series(self.name, list(map(meanings.__getitem__, tokens)), dtype)
+        series = pl.Series(list(map(meanings.__getitem__, tokens)), dtype=dtype)
         return series.cast(pl.Categorical) if self.type == "nominal" else series
 
     def _meaning(self, token: str, declared: frozenset[str]) -> Any:
@@ -85,7 +85,8 @@ class Attribute(NamedTuple):
             return None
         text = unquote(token)
         if self.type == "numeric":
-            return None if np.isnan(number := float(text)) else number
+            number = float(text.replace("_", "?"))  # Python would read 1_0 as 10.
+            return None if np.isnan(number) else number
         if self.type == "date":
             return self._moment(text)
         if self.type == "nominal" and text not in declared:

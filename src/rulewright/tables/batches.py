@@ -65,11 +65,11 @@ def read_batches(
 
 def _typed(batch: Batch, wanted: dict[str, Column], spelling: Spelling) -> pl.DataFrame:
     def read(name: str) -> pl.Series:
-        cells = Cells(batch.frame[name], batch.lines, spelling.source.unit)
+        cells = Cells(name, batch.frame[name].alias(""), batch.lines, spelling.source.unit)
         return by_model(cells, wanted[name], spelling)
 
     typed = dict(spelling.in_two_rounds(read, wanted))
-    return pl.DataFrame([typed[name] for name in wanted])
+    return pl.DataFrame({name: typed[name] for name in wanted})
 
 
 def check_columns(source: Source, names: Sequence[str], options: ReadOptions) -> None:
@@ -96,7 +96,7 @@ def by_model(cells: Cells, column: Column, spelling: Spelling) -> pl.Series:
     coded = column.kind in ("categorical", "ordered")
     if not is_text or (coded and spelling.source.typed):
         values = without_given_missing(cells, spelling).text
-        _check_percent(values, spelling)
+        _check_percent(cells.name, values, spelling)
         return values
     cells = as_text(cells)
     if coded:
@@ -116,18 +116,17 @@ def by_model(cells: Cells, column: Column, spelling: Spelling) -> pl.Series:
 def _as_numbers(cells: Cells, spelling: Spelling) -> pl.Series:
     lenient = (*spelling.options.numeric, *spelling.options.remembered.get("numeric", ()))
     numbers = read_numbers(cells, spelling, strict=cells.name not in lenient)
-    _check_percent(numbers, spelling)
+    _check_percent(cells.name, numbers, spelling)
     return numbers
 
 
-def _check_percent(numbers: pl.Series, spelling: Spelling) -> None:
+def _check_percent(name: str, numbers: pl.Series, spelling: Spelling) -> None:
     """A sheet that shows 12% holds 0.12, and saves 12% as CSV, so the two scales get mixed."""
-    name = numbers.name
     was_percent = name in spelling.options.remembered.get("percent", ())
     if name in spelling.percents:
         if not was_percent:
             spelling.warn(name, "In {}, read 12% as 12. Check that the rules do not mean 0.12.")
-    elif was_percent and numbers.dtype.is_float() and (numbers.abs() <= 1).all(ignore_nulls=True):
+    elif was_percent and numbers.dtype.is_float() and numbers.count() and numbers.abs().le(1).all():
         spelling.warn(
             name,
             "The training file had percent signs in {}, with 12% read as 12. Here no value is "

@@ -16,13 +16,10 @@ T = TypeVar("T")
 
 
 class Cells(NamedTuple):
-    text: pl.Series
+    name: str
+    text: pl.Series  # Has no name, because polars takes one such as ^a$ for a pattern.
     lines: NDArray[np.int64]
     unit: str
-
-    @property
-    def name(self) -> str:
-        return self.text.name
 
     @property
     def n_filled(self) -> int:
@@ -75,8 +72,8 @@ class Spelling:
         return shorten(self.source.notes) + shorten(told)
 
     def in_two_rounds(
-        self, read: Callable[[str], T], names: Iterable[str]
-    ) -> Iterator[tuple[str, T]]:
+        self, read: Callable[[str], pl.Series], names: Iterable[str]
+    ) -> Iterator[tuple[str, pl.Series]]:
         """Read each column, leaving the ambiguous ones until the others have been seen."""
         waiting = []
         self.can_wait = True

@@ -154,7 +154,7 @@ def _parse_plain(block: list[str], delimiter: str, layout: Layout) -> pl.DataFra
     blank = lines.str.strip_chars(f'{delimiter}" \t\n\xa0') == ""
     if blank.any() or (layout.header and _may_repeat(layout.header, lines)):
         return None
-    long_lines = (line for line in block if len(line) > MAX_CELL_LENGTH)
+    long_lines = lines.filter(lines.str.len_bytes() > MAX_CELL_LENGTH)
     if any('"' in line or _has_long_cell(line.split(delimiter)) for line in long_lines):
         return None
     # The empty first row keeps polars from taking the text's first bytes for a file signature.

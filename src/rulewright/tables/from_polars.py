@@ -21,6 +21,11 @@ _PER_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 def read_columns(columns: Sequence[pl.Series]) -> list[Typed]:
+    names = [column.name for column in columns]
+    if any(name == "*" or name.startswith("^") for name in names):
+        # polars takes these names for patterns, even in a method of a Series.
+        read = read_columns([column.alias(repr(column.name)) for column in columns])
+        return [(c._replace(name=name), v) for name, (c, v) in zip(names, read, strict=True)]
     dtypes = [column.dtype for column in columns]
     coded = {}
     for index, dtype in enumerate(dtypes):
@@ -43,9 +48,11 @@ def own_categorical() -> pl.Categorical:
 
 def _physical(columns: list[pl.Series]) -> list[pl.Series]:
     """Each call of `to_physical` runs a query, so one struct carries all the columns."""
-    if len(columns) < 2:
-        return [column.to_physical() for column in columns]
-    return pl.DataFrame(columns).to_struct().to_physical().struct.unnest().get_columns()
+    # A query takes a name such as ^a$ for a pattern.
+    plain = [column.alias(str(place)) for place, column in enumerate(columns)]
+    if len(plain) < 2:
+        return [column.to_physical() for column in plain]
+    return pl.DataFrame(plain).to_struct().to_physical().struct.unnest().get_columns()
 
 
 def _from_coded(name: str, dtype: Any, physical: pl.Series) -> Typed:
@@ -69,7 +76,7 @@ def _read(column: pl.Series, dtype: Any) -> Typed:
     if dtype.is_numeric() or held is pl.Null:
         return Column(name, "numeric"), column.cast(pl.Float64).to_numpy()
     if held in (pl.Duration, pl.Time):
-        ticks = column.to_physical().cast(pl.Float64).to_numpy()
+        ticks = _physical([column])[0].cast(pl.Float64).to_numpy()
         return Column(name, "numeric"), ticks / _PER_SECOND[getattr(dtype, "time_unit", "ns")]
     if held in (pl.Object, pl.Binary):
         return from_objects(name, column.to_list())

@@ -74,9 +74,9 @@ class Gathered:
         if name not in self._held:
             self._held = {}
             self._held = self._load(self._places[name])
-        column = self._held[name]
+        column = self._held[name].alias("")
         kept = column if self._kept is None else column.gather(self._kept)
-        return Cells(kept, self.lines, self._source.unit)
+        return Cells(name, kept, self.lines, self._source.unit)
 
     def _load(self, place: int) -> dict[str, pl.Series]:
         """Load a column together with as many of its neighbours as make one batch."""

@@ -30,7 +30,7 @@ def judge(cells: Cells, spelling: Spelling, *, keep_words: bool = False) -> pl.S
         return _declared(cells, spelling)
     if name in options.categorical:
         return _categories(spelling.cleaned(cells), spelling)
-    if cells.n_filled and (numbers := plain_numbers(cells.text, spelling)) is not None:
+    if cells.n_filled and (numbers := plain_numbers(cells, spelling)) is not None:
         return numbers
     cells = spelling.cleaned(cells, keep=_codes_that_look_missing(cells, spelling))
     if not cells.n_filled:
@@ -55,9 +55,9 @@ def as_text(cells: Cells) -> Cells:
     if text.dtype.is_float() or text.dtype.is_decimal() or text.dtype.is_temporal():
         values = (text.fill_nan(None) if text.dtype.is_float() else text).to_list()
         spelt = [None if value is None else category_text(value) for value in values]
-        return cells._replace(text=pl.Series(text.name, spelt, pl.String))
+        return cells._replace(text=pl.Series(spelt, dtype=pl.String))
     if text.dtype.is_nested():
-        raise RulewrightError(f"Column {text.name!r} holds lists or records. Flatten it first.")
+        raise RulewrightError(f"Column {cells.name!r} holds lists or records. Flatten it first.")
     return cells._replace(text=text.cast(pl.String))
 
 
@@ -151,7 +151,7 @@ def read_numbers(cells: Cells, spelling: Spelling, *, strict: bool = False) -> p
     if cells.text.dtype == pl.Boolean:
         return cells.text.cast(pl.Int64)
     cells = as_text(cells)
-    if (plain := plain_numbers(cells.text, spelling)) is not None:
+    if (plain := plain_numbers(cells, spelling)) is not None:
         return plain
     cells = spelling.without_gaps(spelling.cleaned(cells))
     numbers = Numerals(cells).settle(spelling)
@@ -185,7 +185,7 @@ def _labels(cells: Cells, distinct: pl.Series, spelling: Spelling) -> pl.Series:
     if set(map(fold, words)) <= {"true", "false"}:
         return read_truths(cells)
     if _are_truths(words):
-        return _merged(cells.text, read_truths(cells), spelling)
+        return _merged(cells, read_truths(cells), spelling)
     values = spelling.without_gaps(cells)
     if not values.unread(Numerals(values).either).any() or look_like_dates(distinct):
         figures = _figures(values, spelling)
@@ -203,11 +203,12 @@ def _categories(cells: Cells, spelling: Spelling) -> pl.Series:
     distinct = cells.text.drop_nulls().unique()
     if _folded(distinct).n_unique() == len(distinct):
         return cells.text
-    return _merged(cells.text, _folded(cells.text), spelling)
+    return _merged(cells, _folded(cells.text), spelling)
 
 
-def _merged(text: pl.Series, meaning: pl.Series, spelling: Spelling) -> pl.Series:
+def _merged(cells: Cells, meaning: pl.Series, spelling: Spelling) -> pl.Series:
     """Give the labels that mean the same their most common spelling."""
+    text = cells.text
     if spelling.options.exact_text:
         return text
     counts = pl.DataFrame({"text": text, "key": meaning}).drop_nulls().group_by("text", "key").len()
@@ -218,7 +219,7 @@ def _merged(text: pl.Series, meaning: pl.Series, spelling: Spelling) -> pl.Serie
         return text
     others = f", and {counted(changed.height - 1, 'more spelling')}" if changed.height > 1 else ""
     spelling.warn(
-        text.name,
+        cells.name,
         f"In {{}}, read {quoted(changed['text'][0])} as {quoted(changed['usual'][0])}{others}. "
         "Give --exact-text to keep them apart.",
     )

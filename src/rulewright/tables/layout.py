@@ -18,6 +18,7 @@ from rulewright.tables.source import Batch, Source
 from rulewright.tables.words import GAP_WORDS, MISSING_WORDS
 
 SAMPLE_ROWS = 200
+_MOST_TITLES = 12
 _FIGURE = re.compile(r"[-+−(]?[$€£¥]? ?[.,]?\d[\d.,'’\s:/T+eE-]*+[%$€£Z)]?")
 
 
@@ -96,9 +97,12 @@ def _table_start(rows: Sequence[Row]) -> int:
         comment = row.cells[0].startswith("#") and len(row.cells) != usual
         if filled[index] <= fullest / 2 or comment:
             continue
-        # Above a fuller row of names, this is a line such as "Exported:, 2024-05-01".
-        after = rows[index + 1]
-        if not (filled[index + 1] > filled[index] and _is_plain_header(after, rows[index + 2 :])):
+        # A line such as "Exported:, 2024-05-01" stands above a fuller row of names, or a gap.
+        later = range(index + 1, min(index + _MOST_TITLES, len(rows)))
+        rivals = [at for at in later if filled[at] > filled[index]][:1]
+        gaps = np.diff([near.line for near in rows[index : index + 3]])
+        rivals += [index + 1] if gaps[0] > gaps[-1] else []
+        if not any(_is_plain_header(rows[at], rows[at + 1 :]) for at in rivals):
             return index
     return filled.index(fullest)
 

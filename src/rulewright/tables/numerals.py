@@ -25,10 +25,10 @@ def _pattern(mark: str) -> str:
     return rf"^[-+]?(?:{digits}(?:[eE][-+]?[0-9]+)?|(?i:inf|infinity))$"
 
 
-def plain_numbers(text: pl.Series, spelling: Spelling) -> pl.Series | None:
+def plain_numbers(cells: Cells, spelling: Spelling) -> pl.Series | None:
     """Read a column of numbers as a program writes them. Give None if there is any doubt."""
-    options = spelling.options
-    if options.missing or (options.decimal or spelling.marks.get(text.name)) == ",":
+    options, text = spelling.options, cells.text
+    if options.missing or (options.decimal or spelling.marks.get(cells.name)) == ",":
         return None
     floats = text.cast(pl.Float64, strict=False)
     if floats.null_count() != text.null_count():
@@ -38,14 +38,26 @@ def plain_numbers(text: pl.Series, spelling: Spelling) -> pl.Series | None:
         return None if text.str.contains(_CODE).any() else whole
     if not any("." in cell and not _GROUPED.fullmatch(cell) for cell in text.head(50) if cell):
         return None
-    spelling.marks[text.name] = "."
+    spelling.marks[cells.name] = "."
     return floats.fill_nan(None) if floats.is_nan().any() else floats
 
 
 def are_codes(cells: Cells) -> bool:
     """Digits that a number cannot hold: leading zeros, or more than a float keeps."""
-    digits = cells.text.str.contains(r"^[0-9]+$")
-    return bool(digits.all() and cells.text.str.contains(_CODE).any())
+    padded = cells.text.str.contains(_CODE)
+    if not padded.any():
+        return False
+    if cells.text.drop_nulls().str.len_bytes().n_unique() == 1:
+        return bool(cells.text.str.contains(r"^[0-9A-Za-z]+$").all())
+    if not cells.text.str.contains(r"^[0-9]+$").all():
+        return False
+    if padded.sum() <= max(1, cells.n_filled / 100) and cells.text.n_unique() > 30:
+        raise RulewrightError(
+            f"Column {cells.name!r} holds numbers, but has {cells.first(padded)}, which looks "
+            f"like a code. Say which they are with --numeric {cells.name!r} or "
+            f"--categorical {cells.name!r}."
+        )
+    return True
 
 
 class Numerals:
@@ -113,16 +125,24 @@ class Numerals:
                     "If that is wrong, give --decimal point.",
                 )
             return str(mark)
-        # Among numbers such as 950, a mark before three digits is not likely to be decimal.
-        hundreds = self._bare.str.contains(r"^[-+]?[1-9][0-9]{2}$").any()
-        if seen == "." and delimiter != ";" and not hundreds:
-            return "."
-        if seen == "," and delimiter == "," and hundreds:
+        grouped = self._looks_grouped()
+        if (seen == "." and delimiter != ";" and not grouped) or (
+            seen == delimiter == "," and grouped
+        ):
             return "."
         raise RulewrightError(
             f"Column {name!r} has {self.cells.first(differ)}, where the {_MARK_NAMES[seen]} may "
             "be a decimal mark or stand between thousands. Name the file's decimal mark with "
             "--decimal point or --decimal comma."
+        )
+
+    def _looks_grouped(self) -> bool:
+        """Three decimals are not likely in money, beside 950, or written as 5.000 beside 12."""
+        bare = self._bare.str
+        return bool(
+            self.cells.text.str.contains(_CURRENCY).any()
+            or bare.contains(r"^[-+]?[1-9][0-9]{2}$").any()
+            or (bare.contains(r"^[-+]?[1-9][0-9]?$").any() and bare.contains(r"[.,]..0$").any())
         )
 
     def _check_mark(self, numbers: pl.Series, mark: str) -> None:

@@ -27,6 +27,7 @@ from rulewright.tables.options import ReadOptions
 from rulewright.tables.source import Source, slices
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_OTHER_FORMATS = (".json", ".jsonl", ".rules", ".xml", ".html", ".pdf", ".bz2", ".xz", ".zst")
 _ARFF_START = re.compile(r"(?:\s|%[^\n]*+)*+@relation\s", re.IGNORECASE)
 
 
@@ -112,6 +113,11 @@ def _open_file(path: Path, name: str, options: ReadOptions, wishes: Wishes) -> S
     suffix = Path(name.lower().removesuffix(".gz")).suffix
     if start in _WORKBOOKS:
         return open_excel(path, name, options, wishes)
+    if suffix in _OTHER_FORMATS:
+        raise RulewrightError(
+            f"Cannot read a {suffix} file, such as {name}, as a table. "
+            "Give CSV, Excel, Parquet or ARFF, plain or packed with gzip."
+        )
     if options.sheet is not None:
         raise RulewrightError(f"{name} is not a workbook, so it has no sheets. Drop --sheet.")
     if suffix == ".parquet" or (start == b"PAR1" and suffix not in (".csv", ".tsv")):

@@ -73,7 +73,7 @@ def read_table(
         )
     for doubt in spelling.doubts():
         notify(doubt)
-    return pl.DataFrame([*(typed[name] for name in names), *_weights(gathered, weight_column)])
+    return pl.DataFrame({name: typed[name] for name in names} | _weights(gathered, weight_column))
 
 
 def _texts(given: object) -> list[str]:
@@ -89,15 +89,15 @@ def check_frame_fits(source: Source) -> None:
     )
 
 
-def _weights(gathered: Gathered, name: str | None) -> list[pl.Series]:
+def _weights(gathered: Gathered, name: str | None) -> dict[str, pl.Series]:
     if name is None:
         if gathered.weights is not None:
             notify(
                 "The file gives its rows weights, which are not in the frame. To use them, pass "
                 "weight_column='weight', and give that column to fit as sample_weight."
             )
-        return []
+        return {}
     if name in gathered.names:
         raise RulewrightError(f"The file has a column {name!r}. Choose another weight_column.")
     weights = [1.0] * len(gathered.lines) if gathered.weights is None else gathered.weights
-    return [pl.Series(name, weights)]
+    return {name: pl.Series(weights)}

@@ -73,7 +73,7 @@ def _places(frame: pl.LazyFrame, names: Sequence[str]) -> list[int]:
 
 
 def pick(frame: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
-    return pl.DataFrame([frame.get_column(name) for name in names])
+    return pl.DataFrame({name: frame.get_column(name) for name in names})
 
 
 def long_cell(where: str) -> RulewrightError:

@@ -87,7 +87,7 @@ def read_frame_and_target(
         classes = as_labels(y).classes
         weights = rows.read_weights()
         features = {series.name: series for series in rows.features()}
-    X = pl.DataFrame([features[name] for name in opened.names if name in features])
+    X = pl.DataFrame({name: features[name] for name in opened.names if name in features})
     columns = [read_columns([series])[0][0] for series in X]
     return Labelled(X, y, weights, rows.notes(columns, classes))
 
@@ -100,13 +100,18 @@ def read_labelled(
     *,
     weight: str | None = None,
     options: ReadOptions,
+    or_last: bool = False,
 ) -> Labelled:
     """Read `columns` by a model's types, and the labels as the type of its `classes`."""
     wanted = {column.name: column for column in columns}
     with open_source(source, options, _wishes(target, *wanted)) as opened:
         check_columns(opened, list(wanted), options)
         check_frame_fits(opened)
+        if or_last and target not in opened.names and opened.names[-1] not in wanted:
+            target = None
         rows = _LabelledRows(opened, options.resolved(opened.names), target, weight, list(wanted))
+        if target is None:
+            rows.remarks.append(f"Target: {rows.target!r} (the last column).")
         y = rows.read_labels(classes)
         weights = rows.read_weights()
         typed = dict(
@@ -116,7 +121,7 @@ def read_labelled(
             )
         )
     # A frame with no columns would have no rows.
-    X = pl.DataFrame([typed[name] for name in wanted] or [y])
+    X = pl.DataFrame({name: typed[name] for name in wanted} or [y])
     return Labelled(X, y, weights, rows.remarks + rows.spelling.doubts())
 
 
@@ -178,7 +183,7 @@ class _LabelledRows:
                 f"(the first is {cells.unit} {line:,})."
             )
             self.gathered.keep_rows(labels.is_not_null())
-        return labels.drop_nulls()
+        return labels.drop_nulls().alias(self.target)
 
     def read_weights(self) -> Weights:
         weights = self.gathered.weights
@@ -206,10 +211,10 @@ class _LabelledRows:
         for name, series in self.spelling.in_two_rounds(
             lambda name: judge(self.gathered.cells(name), self.spelling), self._features
         ):
-            if name not in vouched and self._is_identifier(series):
+            if name not in vouched and self._is_identifier(name, series):
                 identifiers.append(name)
             else:
-                yield series
+                yield series.alias(name)
         if identifiers:
             self.remarks.append(
                 f"Left out what looks like an identifier: {listing(identifiers)}. "
@@ -221,19 +226,17 @@ class _LabelledRows:
                 f"{self.target!r}. {' '.join(self.remarks[-1:]) if identifiers else _ONE_COLUMN}"
             )
 
-    def _is_identifier(self, series: pl.Series) -> bool:
+    def _is_identifier(self, name: str, series: pl.Series) -> bool:
         dtype = series.dtype
         if dtype in (pl.String, pl.Categorical):
             return is_unique_text(series.drop_nulls().n_unique(), series.count())
         if not (dtype.is_integer() or dtype.is_float()):
             return False
         values = series.to_numpy()
-        if is_key(series.name, values):
+        if is_key(name, values):
             return True
         if counts_rows(values):
-            self.spelling.warn(
-                series.name, "{} counts the rows. If it is an identifier, give --ignore."
-            )
+            self.spelling.warn(name, "{} counts the rows. If it is an identifier, give --ignore.")
         return False
 
     def notes(self, columns: Sequence[Column], classes: NDArray[Any]) -> list[str]:

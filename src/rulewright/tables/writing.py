@@ -24,16 +24,22 @@ def write_table(frames: Iterable[pl.DataFrame], path: PathLike | None) -> None:
     if path is None or str(path) == "-":
         _print(frames)
         return
-    name = Path(path).name.lower()
-    suffix = Path(name.removesuffix(".gz")).suffix
-    if suffix in (".xlsx", ".xls", ".ods", ".arff", ".json") or name.endswith(".parquet.gz"):
-        raise RulewrightError(f"Cannot write {path} in that format. Use .csv, .tsv or .parquet.")
+    name, suffix = check_table_path(path)
     with replacing(path) as scratch:
         if suffix == ".parquet":
             _write_parquet(frames, scratch)
         else:
             with gzip.open(scratch, "wb") if name.endswith(".gz") else scratch.open("wb") as stream:
                 _write_text(frames, stream, "\t" if suffix == ".tsv" else ",")
+
+
+def check_table_path(path: PathLike) -> tuple[str, str]:
+    """Return a file's name and its format's suffix, in lower case. Call it before long work."""
+    name = Path(path).name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    if suffix in (".xlsx", ".xls", ".ods", ".arff", ".json") or name.endswith(".parquet.gz"):
+        raise RulewrightError(f"Cannot write {path} in that format. Use .csv, .tsv or .parquet.")
+    return name, suffix
 
 
 def spreadsheet_safe(text: pl.Series) -> pl.Series:
@@ -45,7 +51,7 @@ def spreadsheet_safe(text: pl.Series) -> pl.Series:
         "Put an apostrophe before text that a spreadsheet would run as a formula. "
         "A .parquet file keeps it unchanged."
     )
-    return ("'" + text).zip_with(risky.fill_null(False), text).alias(text.name)
+    return ("'" + text).zip_with(risky.fill_null(False), text)
 
 
 def _print(frames: Iterable[pl.DataFrame]) -> None:
@@ -67,16 +73,16 @@ def _write_text(
     def safe(column: pl.Series) -> pl.Series:
         if column.dtype.is_nested() or column.dtype in (pl.Duration, pl.Binary):
             cells = [None if cell is None else str(cell) for cell in column.to_list()]
-            column = pl.Series(column.name, cells, pl.String)
+            column = pl.Series(cells, dtype=pl.String)
         if column.dtype not in (pl.String, pl.Categorical, pl.Enum):
             return column
         text = spreadsheet_safe(column.cast(pl.String))
         return text.str.replace_all(_CONTROL, "\ufffd") if for_terminal else text
 
     for index, frame in enumerate(frames):
-        columns = [safe(column) for column in frame]
+        columns = [safe(column.alias("")) for column in frame]
         names = safe(pl.Series(frame.columns, dtype=pl.String))
-        header = [pl.Series(str(place), [name]) for place, name in enumerate(names)]
+        header = [pl.Series([name]) for name in names]
         for part in (header, columns) if index == 0 else (columns,):
             stream.write(_as_lines(part, delimiter).encode())
 
@@ -85,7 +91,7 @@ def _as_lines(columns: list[pl.Series], delimiter: str) -> str:
     # A spreadsheet in another locale splits at semicolons, and could find a formula after one.
     texts = [column for column in columns if column.dtype == pl.String]
     splits = any(text.str.contains(r"[;,\t]\s*[=+\-@]").any() for text in texts)
-    return pl.DataFrame(columns).write_csv(
+    return pl.DataFrame({str(place): column for place, column in enumerate(columns)}).write_csv(
         include_header=False,
         separator=delimiter,
         quote_style="non_numeric" if splits else "necessary",

@@ -1,0 +1,143 @@
+import csv
+import gzip
+import io
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rulewright as rw
+from rulewright.tables.limits import MAX_CELL_LENGTH, MAX_COLUMNS
+from rulewright.tables.opening import open_source
+from rulewright.tables.options import ReadOptions
+
+CLEAN = "age,city,risk\n31,Köln,bad\n45,Lyon,good\n28,Köln,good\n52,Lyon,bad\n39,Lyon,good\n"
+TABLE = {
+    "age": [31, 45, 28, 52, 39],
+    "city": ["Köln", "Lyon", "Köln", "Lyon", "Lyon"],
+    "risk": ["bad", "good", "good", "bad", "good"],
+}
+SAVED = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "Windows line ends": CLEAN.replace("\n", "\r\n"),
+    "old Mac line ends": CLEAN.replace("\n", "\r"),
+    "doubled line ends": CLEAN.replace("\n", "\r\r\n"),
+    "no last line end": CLEAN.strip(),
+    "UTF-8 with a mark": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "UTF-16 with no mark": CLEAN.encode("utf-16-be"),
+    "Windows-1252": CLEAN.encode("cp1252"),
+    "gzip": gzip.compress(CLEAN.encode("cp1252"), mtime=0),
+    "title": "Loans\n\n" + CLEAN,
+    "padded title": "Loans,,\n,,\n" + CLEAN,
+    "title as wide as the table": "Loans, March, final\n\n" + CLEAN,
+    "export details": "Exported,2024-05-01\nBy,system\n" + CLEAN,
+    "comments": "# one\n# two, three, four, five\n" + CLEAN,
+    "Excel's hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "empty rows": CLEAN.replace("bad\n", "bad\n\n,,\n  \n"),
+    "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
+    "spaces": CLEAN.replace(",", " , "),
+    "quotes": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_every_way_of_saving_gives_the_clean_table(read, way):
+    assert read(SAVED[way]) == TABLE
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(SAVED["gzip"])))
+    assert rw.read_table("-").to_dict(as_series=False) == TABLE
+
+
+def test_a_file_with_no_header_keeps_its_first_row(read):
+    columns = read(CLEAN.split("\n", 1)[1])
+    assert columns == dict(zip(["x0", "x1", "x2"], TABLE.values(), strict=True))
+
+
+def test_a_row_that_may_be_names_or_data_needs_a_flag(read):
+    text = "5,7,size\n1,2,3\n4,1,2\n"
+    with pytest.raises(rw.RulewrightError, match=r"line 1 .* --header or --no-header"):
+        read(text)
+    assert list(read(text, header=True)) == ["5", "7", "size"]
+
+
+def test_a_title_that_is_the_name_of_the_target_is_not_the_header(cli, file):
+    outcome = cli("fit", file("risk\n" + CLEAN), "--target", "risk")
+    assert "below 1 title row: 5 rows" in outcome.err
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_a_repeated_header_is_left_out(read, quote):
+    text = CLEAN.replace("age", f"{quote}age{quote}")
+    with pytest.warns(rw.RulewrightWarning, match="line 7, which repeats the header"):
+        assert read(text + text)["age"] == TABLE["age"] * 2
+
+
+def test_commas_inside_cells_are_not_the_delimiter(read):
+    assert read("a;b, c;y\n1,5;2,5;u\n3,5;4,5;v\n")["b, c"] == [2.5, 4.5]
+    assert read("tags,y\na|b|c,u\nd|e|f,v\n")["tags"] == ["a|b|c", "d|e|f"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "no rows"),
+        ("a,y\n", "no rows"),
+        ("a,a,y\n1,2,u\n", "Duplicate column name.*'a'"),
+        (CLEAN + "60,Lyon\n", "Line 7 has 2 cells"),
+        (CLEAN + "60,Lyon,good,7\n", "Line 7 has 4 cells"),
+        (CLEAN + '60,"Lyon,good\n61,Lyon,bad\n', "quote on line 7 is never closed"),
+        ("a;y\nМосква;да\nКиев;нет\n".encode("cp1251"), "Line 2 .* --encoding"),
+        (CLEAN.encode() + "7,Köln,bad\n".encode("cp1252"), "line 7.* --encoding"),
+        (b"a,y\n1,u\n2,v\0\n3,u\n4,v\n5,u\n", "line 3 has a NUL"),
+        (SAVED["gzip"][:-12], "damaged"),
+        (b"PK\x03\x04junk", "as a workbook"),
+        ("a,y\n" + "x" * (MAX_CELL_LENGTH + 1) + ",u\n", "line 2 has over 100,000"),
+        ("1," * MAX_COLUMNS + "1\n", "limit is 200,000"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "bytes",
+)
+def test_a_broken_file_is_refused_with_its_place(read, content, message):
+    with pytest.raises(rw.RulewrightError, match=message):
+        read(content)
+
+
+def test_a_wrong_path_gets_the_nearest_name(file):
+    with pytest.raises(rw.RulewrightError, match=r"Did you mean 'loans\.csv'"):
+        rw.read_table(file(CLEAN, "loans.csv").with_name("laons.csv"))
+
+
+def test_a_model_given_as_data_is_refused(read):
+    with pytest.raises(rw.RulewrightError, match=r"Cannot read a \.json file"):
+        read('{"a": 1,\n"b": 2}', "model.json")
+
+
+def test_lines_are_counted_through_batches_and_line_breaks_in_cells(read, small_batches):
+    rows = [f'{row}.5,"two\nlines"' if row < 10 else f"{row}.5,u" for row in range(400)]
+    rows[300] = "twelve,u"
+    with pytest.raises(rw.RulewrightError, match="'twelve' on line 312"):
+        read("\n".join(["x,y", *rows]))
+
+
+@given(
+    rows=st.lists(
+        st.lists(st.text('ab,;|"\t\né#', max_size=4), min_size=3, max_size=3), max_size=6
+    ),
+    delimiter=st.sampled_from(",;|\t"),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_cells_come_back_as_the_csv_module_wrote_them(tmp_path_factory, rows, delimiter, quoting):
+    rows = [row for row in rows if "".join(row).strip()]
+    path = tmp_path_factory.getbasetemp() / "cells.csv"
+    with path.open("w", newline="", encoding="utf-8") as stream:
+        csv.writer(stream, delimiter=delimiter, quoting=quoting).writerows([list("xyz"), *rows])
+    options = ReadOptions(delimiter=delimiter, header=True, skip_rows=0)
+    with open_source(path, options) as source:
+        found = [row for batch in source.batches(source.names) for row in batch.frame.rows()]
+    assert [[cell or "" for cell in row] for row in found] == rows

@@ -1,0 +1,174 @@
+from datetime import date, datetime
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import rulewright as rw
+from rulewright.tables.columns import DAY
+from rulewright.tables.folds import stratified_folds
+from rulewright.tables.frames import as_labels, as_table, as_weights, conform, take
+from rulewright.tables.table import UNSEEN, Column
+
+CELLS = {
+    "number": [1.5, None, 3.0],
+    "whole": [1, 2, None],
+    "^word$": ["b", None, "a"],
+    "": ["u", "v", "u"],
+    "flag": [True, None, False],
+    "day": [date(1970, 1, 2), None, date(1970, 1, 1)],
+    "moment": [datetime(1970, 1, 1, 12), None, datetime(1970, 1, 1)],
+}
+COLUMNS = (
+    Column("number", "numeric"),
+    Column("whole", "numeric"),
+    Column("^word$", "categorical", ("a", "b")),
+    Column("", "categorical", ("u", "v")),
+    Column("flag", "boolean"),
+    Column("day", "date"),
+    Column("moment", "datetime"),
+)
+VALUES = [
+    [1.5, np.nan, 3],
+    [1, 2, np.nan],
+    [1, -1, 0],
+    [0, 1, 0],
+    [1, -1, 0],
+    [DAY, np.nan, 0],
+    [DAY / 2, np.nan, 0],
+]
+CONTAINERS = {
+    "columns": lambda: CELLS,
+    "rows": lambda: pa.table(CELLS).to_pylist(),
+    "polars": lambda: pl.DataFrame(CELLS),
+    "arrow": lambda: pa.table(CELLS),
+    "pandas": lambda: pd.DataFrame(CELLS),
+    "pandas objects": lambda: pd.DataFrame(CELLS, dtype=object),
+    "pandas nullable": lambda: pd.DataFrame(CELLS).convert_dtypes(),
+    "pandas on arrow": lambda: pa.table(CELLS).to_pandas(types_mapper=pd.ArrowDtype),
+    "pandas categories": lambda: pd.DataFrame(CELLS).astype(
+        {"^word$": pd.CategoricalDtype(["unused", "b", "a"]), "": "category"}
+    ),
+}
+
+
+@pytest.mark.parametrize("container", CONTAINERS)
+def test_every_container_gives_the_same_table(container):
+    table = as_table(CONTAINERS[container]())
+    assert table.columns == COLUMNS
+    np.testing.assert_array_equal(table.values, VALUES)
+
+
+def test_an_ordered_column_keeps_its_order_and_unused_levels():
+    levels, cells = ["low", "mid", "high"], ["high", None, "low"]
+    frame = pd.DataFrame({"size": pd.Categorical(cells, levels, ordered=True)})
+    for X in frame, pa.table(frame), pl.DataFrame({"size": cells}, {"size": pl.Enum(levels)}):
+        table = as_table(X)
+        assert table.columns == (Column("size", "ordered", tuple(levels)),)
+        assert table.values[0].tolist() == [2, -1, 0]
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("n_categories", [64, 127, 128, 5_000])
+def test_many_categories(frame, n_categories):
+    cells = [f"c{n}" for n in np.random.default_rng(0).permutation(2 * n_categories) // 2]
+    table = as_table(frame({"x": cells}))
+    assert [table.columns[0].categories[code] for code in table.values[0]] == cells
+    labels = as_labels(frame({"x": cells[:200] * 3})["x"])
+    assert labels.classes[labels.codes].tolist() == cells[:200] * 3
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_floats_are_not_copied(dtype):
+    array = np.ones((50, 3), dtype)
+    for X in array, pd.DataFrame(array, copy=False):
+        assert all(np.shares_memory(values, array) for values in as_table(X).values)
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        (np.empty((0, 2)), "no rows"),
+        (np.empty((2, 0)), "no columns"),
+        (np.ones(3), "Reshape your data"),
+        (np.ones((2, 2), complex), "Complex data"),
+        ([[1, 2], [3]], "Row 1 has 1 values"),
+        ({"x": [1, "two"]}, "'x' mixes numbers and text"),
+        (pl.DataFrame({"x": [[1], [2]]}), "'x' holds values of type List"),
+        (pd.DataFrame([[1, 2]], columns=["a", "a"]), "Duplicate column name"),
+        ("loans.csv", "read_table"),
+    ],
+)
+def test_what_is_not_a_table_is_refused(X, message):
+    with pytest.raises(rw.RulewrightError, match=message):
+        as_table(X)
+
+
+@pytest.mark.parametrize(
+    "container", [list, np.array, pd.Series, pd.Categorical, pl.Series, pa.array]
+)
+@pytest.mark.parametrize(
+    "cells", [["v", "u", "v"], [7, -1, 7], [True, False, True], [2.0, 1.0, 2.0]]
+)
+def test_labels_keep_their_type(container, cells):
+    labels = as_labels(container(cells))
+    assert labels.codes.tolist() == [1, 0, 1]
+    assert repr(labels.classes.tolist()) == repr([cells[1], cells[0]])
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [
+        ([0.5, 1.7], "continuous"),
+        (["u", None], "missing labels.* row 1"),
+        (pd.Series(["u", None]), "missing labels.* row 1"),
+        (pl.Series(["u", None]), "missing labels.* row 1"),
+        (np.array([1, np.nan]), "missing labels.* row 1"),
+        (["u", 1], "mixes int and str"),
+        (np.ones((2, 2)), "1d array"),
+    ],
+)
+def test_what_cannot_be_classes_is_refused(y, message):
+    with pytest.raises(rw.RulewrightError, match=message):
+        as_labels(y)
+
+
+@pytest.mark.parametrize(
+    ("weights", "message"),
+    [([1, -1], "row 1"), ([1, np.nan], "row 1"), ([0, 0], "zero"), ([1], "one weight for each")],
+)
+def test_bad_weights_are_refused(weights, message):
+    with pytest.raises(rw.RulewrightError, match=message):
+        as_weights(weights, 2)
+
+
+def test_new_data_is_matched_by_name_and_coded_as_the_model_is():
+    wanted = [Column("zip", "categorical", ("007", "120")), Column("owner", "boolean")]
+    table = conform({"owner": ["no", "Yes", None], "other": [0] * 3, "zip": [120, 7, 8]}, wanted)
+    np.testing.assert_array_equal(table.values, [[1, 0, UNSEEN], [0, 1, -1]])
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        ({"agee": [1]}, "needs column 'age'.* Did you mean 'agee'"),
+        ({"age": ["old"]}, "'age' holds categories, such as 'old'"),
+        (np.ones((1, 2)), "2 features"),
+    ],
+)
+def test_new_data_that_does_not_fit_is_refused(X, message):
+    with pytest.raises(rw.RulewrightError, match=message):
+        conform(X, [Column("age", "numeric")])
+
+
+def test_take_keeps_the_categories():
+    table = take(as_table(CELLS), rows=[False, False, True], columns=[2])
+    assert (table.columns, table.values[0].tolist(), table.n_rows) == ((COLUMNS[2],), [0], 1)
+
+
+def test_folds_share_out_every_class():
+    codes = np.repeat(np.arange(3, dtype=np.int32), [50, 21, 4])
+    folds = stratified_folds(codes, 5, seed=0)
+    assert all(np.ptp(np.bincount(folds[codes == code], minlength=5)) <= 1 for code in range(3))
