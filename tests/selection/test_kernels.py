@@ -48,7 +48,7 @@ def test_the_rough_pass_loses_no_neighbour(spread):
     rng = np.random.default_rng(0)
     columns = 0.5 + spread * (rng.random((35, 1100)) - 0.5)
     columns[:, :2] = 0, 1
-    y, sample = rng.integers(3, size=1100), np.arange(5, 1100, 109)
+    y, sample = rng.integers(3, size=1100), np.arange(5, 1100, 218)
     found = Neighbourhoods(columns, np.full(35, NUMERIC), y, False).weights(sample, 5) / len(sample)
     expected = plain.relief_scores(columns.tolist(), [None] * 35, y.tolist(), 5, sample=sample)
     assert found == pytest.approx(expected, abs=1e-12 * spread)

@@ -38,6 +38,7 @@ def test_scikit_learns_checks(name):
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
 
 
+@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
 @pytest.mark.parametrize(
     "check",
     [

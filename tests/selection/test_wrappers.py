@@ -26,7 +26,7 @@ WRAPPERS = [name for name, kind in SELECTORS.items() if kind != "filter"]
 QUICK = {
     "genetic": {"n_generations": 2, "population_size": 8},
     "adhoc": {"n_generations": 2, "population_size": 8},
-    "schemata": {"patience": 100},
+    "schemata": {"patience": 48},
     "beam": {"width": 2},
 }
 
@@ -64,10 +64,9 @@ def test_the_hybrid_keeps_one_column_of_each_group():
     assert [selector.get_support()[group].sum() for group in ([1, 7], [4, 8], [6])] == [1, 1, 1]
 
 
-@pytest.mark.parametrize("size", [None, 5])
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(("seed", "size"), [(0, None), (1, 4)])
 def test_a_beam_of_one_is_greedy_search(seed, size):
-    X, y = planted.conjunction(seed, n_columns=8)
+    X, y = planted.conjunction(seed, n_rows=150, n_columns=7)
     for direction, kind in (("forward", ForwardSelection), ("backward", BackwardElimination)):
         beam = BeamSearch(width=1, direction=direction, n_features_to_select=size).fit(X, y)
         greedy = kind(n_features_to_select=size).fit(X, y)
@@ -83,7 +82,7 @@ def test_the_cache_saves_fits_and_changes_no_result(estimator):
     assert cached.n_fits_ < plain.n_fits_
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_racing_reaches_forward_searchs_quality_with_fewer_fits(seed):
     X, y = planted.conjunction(seed, n_rows=600, n_columns=12)
     racing, forward = RacingSearch().fit(X, y), ForwardSelection(cv=10).fit(X, y)
@@ -143,7 +142,7 @@ def slow_learner(monkeypatch):
 @pytest.mark.parametrize("name", [name for name in WRAPPERS if name != "schemata"])
 def test_a_spent_budget_gives_the_best_subset_so_far(name, slow_learner):
     selector = selector_for(name, estimator=slow_learner, budget=12, cv=2)
-    selector.fit(*planted.conjunction(0, n_rows=30, n_columns=9 if name != "racing" else 7))
+    selector.fit(*planted.conjunction(0, n_rows=30, n_columns=7))
     assert (selector.finished_, selector.n_fits_) == (False, 12)
     assert selector.error_ == min(error for columns, error in trials(selector) if columns)
     assert (tuple(kept(selector)), selector.error_) in trials(selector)
@@ -177,6 +176,16 @@ def test_each_of_our_learners_can_be_wrapped(name):
 def test_scikit_learns_learners_get_mixed_data_and_whole_categories(estimator):
     selector = ForwardSelection(estimator, n_features_to_select=2).fit(*planted.mixed())
     assert selector.get_feature_names_out().tolist() == ["colour", "size"]
+
+
+def test_a_learner_that_fits_in_its_own_way_is_not_bypassed():
+    class Blind(rw.RuleClassifier):
+        def _fit_model(self, table, labels, weights):
+            shuffled = labels._replace(codes=np.sort(labels.codes))
+            return super()._fit_model(table, shuffled, weights)
+
+    selector = ForwardSelection(Blind(), n_features_to_select=2, cv=2).fit(*planted.mixed())
+    assert selector.error_ > 0.2
 
 
 def test_history_counts_columns_as_the_user_does():

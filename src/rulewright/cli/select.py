@@ -1,16 +1,19 @@
 """`rulewright select`: rank the attributes, or search for a good subset."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from rulewright.cli.flags import named_values, option, plain_value
-from rulewright.cli.output import Json, notice, print_json
+from rulewright.cli.output import Json, notice, print_json, show_warning
 from rulewright.cli.reading import ReadOptions, with_read_options
 from rulewright.errors import RulewrightError, check_choice
 from rulewright.files import check_writable
 from rulewright.selection.catalogue import SELECTORS, configured, selector_for, timed_fit
+
+_MANY_ROWS = 20_000
 
 
 @with_read_options
@@ -57,7 +60,12 @@ def command(
         notice("Note: selection does not use the weights, so every row counts once.")
     if SELECTORS[method] != "filter" and budget is None:
         notice("Searching. This fits the learner many times; --budget limits it.")
-    summary = selection_summary(selector, method, timed_fit(selector, X, y))
+    if method == "relieff" and selector.sample_size is None and len(X) > _MANY_ROWS:
+        notice("Comparing all pairs of rows. --set sample_size=1000 is much quicker.")
+    with warnings.catch_warnings(record=True) as caught:
+        summary = selection_summary(selector, method, timed_fit(selector, X, y))
+    for message in dict.fromkeys(str(warning.message) for warning in caught):
+        show_warning(message)  # Once each, though the learner may warn at every fit.
 
     if out:
         write_table([selector.transform(X).with_columns(y)], out)

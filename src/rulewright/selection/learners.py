@@ -26,7 +26,12 @@ def toy_table() -> tuple[Floats, NDArray[np.bool_]]:
 def warm_up(estimator: Any) -> None:
     """Compile or load our learner's kernels, which is no part of a search's time."""
     if estimator is None or isinstance(estimator, RuleEstimator):
-        _fit_once(RuleClassifier if estimator is None else type(estimator))
+        _fit_once(type(estimator) if _is_recipe(estimator) else RuleClassifier)
+
+
+def _is_recipe(estimator: Any) -> bool:
+    """Whether a fit is one run of a learner on bins. A tuned classifier's is a search."""
+    return getattr(type(estimator), "_fit_model", None) is RuleEstimator._fit_model
 
 
 @cache
@@ -44,9 +49,22 @@ def learner_for(estimator: Any, table: Table, labels: Labels, seed: int) -> Lear
                 "The wrapper chooses the columns, so its learner cannot have `columns` set. "
                 "Leave that out, and give the selector only the columns that it may choose from."
             )
+        if not _is_recipe(estimator):
+            return lambda train, test: partial(_fit_whole, estimator, table, labels, train, test)
         binned = BinnedLearner(estimator, table, labels)
         return lambda train, test: partial(binned.fit_predict, train, test)
     return partial(_Encoded, estimator, table, labels)
+
+
+def _fit_whole(
+    estimator: Any, table: Table, labels: Labels, train: Rows, test: Rows, subset: Subset
+) -> NDArray[np.intp]:
+    model = clone(estimator).fit(take(table, train, subset), labels.classes[labels.codes[train]])
+    return _class_indexes(model.predict(take(table, test, subset)), labels.classes)
+
+
+def _class_indexes(predicted: Any, classes: NDArray[Any]) -> NDArray[np.intp]:
+    return np.asarray(np.ravel(predicted)[:, None] == classes).argmax(axis=1)  # type: ignore[no-any-return]
 
 
 def _seeded(estimator: Any, seed: int) -> Any:
@@ -90,10 +108,10 @@ class _Encoded:
         columns = wanted[sources]
         try:
             model = clone(self._estimator).fit(training[:, columns], self._y)
-            predicted = np.ravel(model.predict(held_out[:, columns]))
+            predicted = model.predict(held_out[:, columns])
         except ValueError as error:
             raise RulewrightError(
                 f"The wrapper's learner failed on {len(training):,} rows. Change its settings, or "
                 f"choose another. It said: {error}"
             ) from error
-        return np.asarray(predicted[:, None] == self._classes).argmax(axis=1)  # type: ignore[no-any-return]
+        return _class_indexes(predicted, self._classes)
