@@ -138,6 +138,7 @@ def test_text_that_is_no_model(text, message):
 def test_size_limits():
     classes = [f"c{at}" for at in range(1001)]
     for text, message in [
+        ("IF x > 1 THEN a\n" * 100_001, "limit is 100,000"),
         ("#" * (MAX_TEXT + 1), "16,000,000 characters"),
         (f"TARGET y [{', '.join(classes)}]\nELSE c0", "1,000 classes"),
         (f"TARGET y [{', '.join(classes[1:])}]\n" + "IF true THEN c1 +1\n" * 10_001, "is 10,000"),

@@ -61,6 +61,16 @@ def test_every_container_gives_the_same_table(container):
     np.testing.assert_array_equal(table.values, VALUES)
 
 
+@pytest.mark.parametrize(
+    "dtype",
+    [pl.Int8, pl.Float32, pl.Boolean, pl.Decimal(5, 2), pl.Date, pl.Datetime, pl.Duration, pl.Time],
+)
+def test_a_name_that_polars_takes_for_a_pattern(dtype):
+    cells = pl.Series([1, None, 0]).cast(dtype)
+    table = as_table(pl.DataFrame({"^a$": cells, "*": cells, "plain": cells}))
+    np.testing.assert_array_equal(table.values[:2], [table.values[2]] * 2)
+
+
 def test_an_ordered_column_keeps_its_order_and_unused_levels():
     levels, cells = ["low", "mid", "high"], ["high", None, "low"]
     frame = pd.DataFrame({"size": pd.Categorical(cells, levels, ordered=True)})

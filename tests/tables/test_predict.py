@@ -128,6 +128,12 @@ def test_an_empty_row_is_a_record_only_among_the_model_s_own_columns(predict):
     assert "Left out the empty line 3" in spaced.err
 
 
+def test_rows_of_units_and_totals_are_pointed_out(predict):
+    outcome = predict(f"id;{HEADER}text;-;;;;-\n1;{GOOD}Total;800;;;;\n")
+    assert "has a value on line 2" in outcome.err
+    assert "line 4, which holds totals" in outcome.err
+
+
 def test_text_stays_text_in_a_spreadsheet(predict):
     cells = ["=1+1", "+SUM(A1)", "-2+3", "@cmd", "\t=1", "-4.5", "-", "a;=1"]
     text = f"=id;{HEADER}" + "".join(f'"{cell}";{GOOD}' for cell in cells)

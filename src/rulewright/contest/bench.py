@@ -14,8 +14,15 @@ import numpy as np
 from rulewright.budget.clock import parse_duration
 from rulewright.contest.contestants import Contestant, Setting
 from rulewright.contest.data import Dataset
-from rulewright.contest.fitting import Encoded, encode_training, fit_learner, select_columns
+from rulewright.contest.fitting import (
+    Encoded,
+    configured,
+    encode_training,
+    fit_learner,
+    select_columns,
+)
 from rulewright.contest.folds import Rows, inner_splits
+from rulewright.contest.learners import Learner
 from rulewright.contest.sizes import model_size
 from rulewright.tables.frames import take
 from rulewright.tables.table import Column, Table
@@ -61,9 +68,10 @@ class Bench:
                 self._warm_selector(sample, self._measure.classes[codes])
         for setting in settings:
             with suppress(Exception):
-                learner = self._contestant.learners[setting.learner]
+                learner = self._configured(setting)
                 encoded = encode_training(sample, codes, learner.encoding)
-                self._measure.error(self._fit(setting, encoded), encoded.X, codes)
+                model = fit_learner(learner, encoded, self._measure, self._seed)
+                self._measure.error(model, encoded.X, codes)
         # Or some run would be charged for a collection that walks through every loaded library.
         gc.collect()
         gc.freeze()
@@ -83,10 +91,10 @@ class Bench:
         return kept, hurried
 
     def validate(self, setting: Setting) -> float:
-        errors = []
+        errors, learner = [], self._configured(setting)
         for index, (_, held_out) in enumerate(self._inner):
-            training = self._train_on(index, setting)
-            if (key := (index, self._encoding)) not in self._held_out:
+            training = self._train_on(index, learner)
+            if (key := (index, learner.encoding)) not in self._held_out:
                 self._held_out[key] = training.encode(take(self._table, rows=held_out))
             codes = self._structure.classes[held_out]
             errors.append(self._error(self._held_out[key], codes))
@@ -95,7 +103,7 @@ class Bench:
         return round(sum(defined) / len(defined), 12)  # Rounding error must not break a tie.
 
     def fit(self, setting: Setting) -> None:
-        self._train_on(_ALL, setting)
+        self._train_on(_ALL, self._configured(setting))
 
     def judge(self, with_size: bool) -> tuple[float, float | None, str | None]:
         """The test error of the model that was fitted last, and its size."""
@@ -117,20 +125,19 @@ class Bench:
         self._held_out: dict[tuple[int, str], Any] = {}
         self._test: dict[tuple[int, str], Any] = {}
 
-    def _train_on(self, part: int, setting: Setting) -> Encoded:
+    def _train_on(self, part: int, learner: Learner) -> Encoded:
         self._model = None
-        self._encoding = self._contestant.learners[setting.learner].encoding
-        self._last = key = part, self._encoding
+        self._last = key = part, learner.encoding
         if key not in self._encoded:
             rows: Rows | slice = slice(None) if part == _ALL else self._inner[part].train
             table, codes = take(self._table, rows=rows), self._structure.classes[rows]
-            self._encoded[key] = encode_training(table, codes, self._encoding)
-        self._model = self._fit(setting, self._encoded[key])
+            self._encoded[key] = encode_training(table, codes, learner.encoding)
+        self._model = fit_learner(learner, self._encoded[key], self._measure, self._seed)
         return self._encoded[key]
 
-    def _fit(self, setting: Setting, training: Encoded) -> Any:
+    def _configured(self, setting: Setting) -> Learner:
         learner = self._contestant.learners[setting.learner]
-        return fit_learner(learner, setting.parameters, training, self._measure, self._seed)
+        return configured(learner, setting.parameters, self._seed)
 
     def _error(self, X: Any, codes: Any) -> float:
         return self._measure.error(self._model, X.copy() if isinstance(X, np.ndarray) else X, codes)

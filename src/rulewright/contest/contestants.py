@@ -145,6 +145,13 @@ def _own_learner(estimator: Any) -> Learner:
             f"{estimator!r} cannot compete. Give a name such as 'tree', a scikit-learn classifier "
             "such as SVC(), or a pair of one and its parameter space."
         )
+    try:
+        estimator = clone(estimator)
+    except (AttributeError, RuntimeError, TypeError) as error:
+        raise RulewrightError(
+            f"{type(estimator).__name__} cannot be cloned: {error}. Have its constructor store "
+            "each argument unchanged, under the same name."
+        ) from error
     last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
     settings = order_of(None, estimator)
     return Learner(type(last).__name__, estimator, _encoding(estimator), settings, built_in=False)

@@ -1,6 +1,7 @@
 """Encoding, selecting and fitting, each from training rows alone."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
@@ -37,13 +38,18 @@ def encode_training(table: Table, codes: NDArray[Any], encoding: str) -> Encoded
     return Encoded(encode(table), codes, encode)
 
 
-def fit_learner(
-    learner: Learner, parameters: Parameters, training: Encoded, measure: Measure, seed: int
-) -> Any:
-    estimator = clone(learner.estimator)
+def configured(learner: Learner, parameters: Parameters, seed: int) -> Learner:
+    """The learner with one setting. Its estimator is unfitted, so a copy does for a slow clone."""
+    estimator = deepcopy(learner.estimator)
     if parameters:
         estimator.set_params(**clone(parameters, safe=False))
     _close_seeds(estimator, seed)
+    return learner._replace(estimator=estimator)
+
+
+def fit_learner(learner: Learner, training: Encoded, measure: Measure, seed: int) -> Any:
+    estimator = deepcopy(learner.estimator)
+    np.random.seed(seed)  # noqa: NPY002
     # A user's estimator is fitted as it was given. A built-in one is told what mistakes cost.
     costs = measure.stakes(training.codes) if learner.built_in else None
     if costs is not None and len(costs) > 1 and learner.encoding == "table":
@@ -63,6 +69,7 @@ def select_columns(
     """The indexes of the columns kept, and whether time ended the search."""
     selector = clone(selector).set_params(**limits)
     _close_seeds(selector, seed)
+    np.random.seed(seed)  # noqa: NPY002
     if isinstance(selector, Selector):
         kept = selector.fit(table, y).get_support(indices=True)
     else:
@@ -74,7 +81,6 @@ def select_columns(
 
 def _close_seeds(estimator: Any, seed: int) -> None:
     """Leave nothing to chance, or a replay would give other errors."""
-    np.random.seed(seed)  # noqa: NPY002
     unseeded = {
         name: seed
         for name, value in estimator.get_params().items()

@@ -62,9 +62,9 @@ class RuleEstimator(ClassifierMixin, BaseEstimator):
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments untouched, as scikit-learn asks."""
-        vars(self).update(
-            {name: value for name, value in arguments.items() if name not in ("self", "__class__")}
-        )
+        for name, value in arguments.items():
+            if name not in ("self", "__class__"):
+                setattr(self, name, value)
 
     def _fit_model(self, table: Table, labels: Labels, weights: Floats | None) -> RuleModel:
         return fit_model(table, labels, weights, self._learner, self._settings())
@@ -81,7 +81,8 @@ class RuleEstimator(ClassifierMixin, BaseEstimator):
         return fit_after(expert, self._learner, fit_rest, lesson, settings)
 
     def _settings(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _parameter_names(type(self))}
+        kind: Any = type(self)
+        return {name: getattr(self, name) for name in _parameter_names(kind)}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -10,7 +10,7 @@ from rulewright.estimators.base import RuleEstimator
 from rulewright.learners.fitting import learn_theory, split_settings
 from rulewright.learners.preparing import prepare
 from rulewright.learners.validating import predict_rows
-from rulewright.search.refine import OPERATORS
+from rulewright.search.counting import OPERATORS
 from rulewright.search.rows import Rows, pack
 from rulewright.tables.table import Labels, Table
 

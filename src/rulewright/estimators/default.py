@@ -23,7 +23,10 @@ class RuleClassifier(RuleEstimator):
         inverted: Grow by what a refinement excludes, h(n0 - n, p0 - p).
         totals: Whether heuristics see the "remaining" P and N or the "original" ones.
         condition_cost: The training errors that a condition must save. None sets it by the data.
+        min_evidence: The bits of evidence that a rule needs for each bit that it takes to write.
         simplify: Prune each rule, and then revise the model as a whole.
+        max_rows: Rules are found on a sample of about this many rows, which keeps rare classes
+            whole. Their thresholds and counts come from all rows. None uses all rows throughout.
         max_rules: The most rules in the model, besides the default rule.
         max_conditions: The most conditions in a rule.
         min_coverage: The least training rows that a rule covers.
@@ -52,7 +55,9 @@ class RuleClassifier(RuleEstimator):
         inverted: bool = False,
         totals: str = "remaining",
         condition_cost: float | None = None,
+        min_evidence: float = 0.3,
         simplify: bool = True,
+        max_rows: int | None = 200_000,
         max_rules: int | None = None,
         max_conditions: int | None = None,
         min_coverage: float | None = None,

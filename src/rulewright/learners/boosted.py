@@ -21,9 +21,10 @@ from rulewright.tables.memory import check_memory
 
 # With rows weighed by their errors, p - n is the slope of the loss and p + n bounds its curvature.
 _HEURISTIC = "(p - n) / sqrt(p + n + 1)"
-_CHARGE = 0.6
+_CHARGE = 0.8  # The errors that each condition counts for in the search.
 _LONGEST_RULE = 6  # Unless the user sets the limit.
 _SAMPLE = 8_192
+_ROWS_A_PRICE = 7_500
 
 
 def learn(
@@ -49,6 +50,8 @@ def learn(
         "Learn from fewer rows (max_rows), merge rare classes, or use the default learner.",
     )
     goal = goal_of(sample, None if given_points is None else given_points.T / POINTS_PER_LOGIT)
+    # A large table would pay for thousands of rules that each change next to nothing.
+    price *= max(1.0, float(goal.weights.sum()) / _ROWS_A_PRICE)
     recipe = Recipe(_finder(sample), goal, learning_rate, price)
     steps = _merged(boost(recipe, flag("early_stopping", early_stopping)), n_classes)
     if len(steps) - n_classes > task.max_rules:

@@ -35,6 +35,7 @@ class _Booster:
 
     def __init__(self, recipe: Recipe, rows: Rows) -> None:
         self._recipe, self._task = recipe, recipe.finder.task
+        self._finder = replace(recipe.finder)  # Its own, as boosters may run side by side.
         self.scores = Scores(self._task, recipe.goal, rows)
         self.rounds = [self.scores.add_priors()]
         heads = self._task.rarest_first()
@@ -50,12 +51,14 @@ class _Booster:
             logit, saving = self.scores.newton(rule) if rule else (0.0, 0.0)
             if rule and logit * sign > 0 and saving > self._recipe.price * len(rule.body):
                 steps.append(self.scores.add(rule, self._recipe.rate * logit))
+            elif self._finder.sample < len(self.scores.weights):
+                self._finder.sample *= 2  # What is left to find may be too faint for the sample.
             else:
                 self.searches.remove((head, sign))
         self.rounds.append(steps + self.scores.mend_base())
 
     def _find(self, examples: Examples) -> BinnedRule | None:
-        finder, task = self._recipe.finder, self._task
+        finder, task = self._finder, self._task
         if not task.min_coverage:
             return finder.find(examples)
         # The search sees errors and not rows, so its floor is a guess, raised until it is enough.

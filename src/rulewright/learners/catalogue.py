@@ -26,6 +26,7 @@ LEARNERS = {
             "heuristic": "m-estimate",
             "class_order": "rarest",
             "condition_cost": 0,
+            "min_evidence": 0,
             "simplify": False,
         },
     ),

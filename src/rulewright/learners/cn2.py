@@ -10,7 +10,7 @@ from rulewright.learners.covering import best_of_any_class, uncovered, unordered
 from rulewright.learners.finding import Finder
 from rulewright.learners.significance import SignificanceTest
 from rulewright.learners.task import BinnedRule, Examples, Task, Theory
-from rulewright.learners.textbook import until_chance, with_operators
+from rulewright.learners.textbook import class_sizes, until_chance, with_operators
 from rulewright.search.cover import EMPTY_BODY
 from rulewright.search.linking import Linked, link
 
@@ -26,7 +26,8 @@ def learn(
     patience: int | None = 25,
 ) -> Theory:
     task, width = with_operators(task), whole_number("beam_width", beam_width)
-    heads, totals = task.rarest_first(), task.counts(task.rows) * task.stakes.class_weights
+    heads, totals = task.rarest_first(), class_sizes(task)
+    task.progress.expect(float(totals.sum()))
     test = SignificanceTest(totals, number("alpha", alpha, 0, 1))
     if flag("ordered", ordered):
         # With the other classes pooled, entropy ranks the rules of one class as precision does.

@@ -1,26 +1,30 @@
-"""The default learner: cover in two class orders, simplify both lists, and polish the cheaper."""
+"""The default learner: cover in two class orders, prune both lists, and regrow the cheaper."""
 
-import math
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
 
 from rulewright.errors import RulewrightError, check_choice
-from rulewright.heuristics import get
 from rulewright.learners import covering
 from rulewright.learners.checks import flag, number, whole_number
 from rulewright.learners.costs import find_class
-from rulewright.learners.evidence import bits_of_evidence, price_of_condition
+from rulewright.learners.drafting import Draft, Drafter
 from rulewright.learners.finding import Finder
-from rulewright.learners.simplifying import Reviser, training_cost, with_best_heads
+from rulewright.learners.pricing import Pricing, K
 from rulewright.learners.task import NO_LIMIT, BinnedRule, Examples, Task, Theory
 from rulewright.learners.thinning import on_all_rows, thin
 from rulewright.learners.threads import run_all
 from rulewright.learners.validating import by_reliability
-from rulewright.search.linking import link
+from rulewright.search.conquer import merit_across_classes
+from rulewright.search.linking import NOT_LINKED, linked
+from rulewright.search.problem import Search, is_worth_having
 
 STRATEGIES = ("list", "set", "concept")
 CLASS_ORDERS = ("auto", "rarest", "commonest", "best")
-K = dict(m=40.0, mdiv=50.0, pdiv=1e-4*2, mm=16.0, sample=8192, size=1.5, regrow=True, cdiv=0.0)
+
+Piece = TypeVar("Piece")
+_CELLS_WORTH_A_THREAD = 500_000
+
 
 def learn(
     task: Task,
@@ -39,110 +43,135 @@ def learn(
     simplify: bool = True,
     max_rows: int | None = 200_000,
 ) -> Theory:
+    """`RuleClassifier` explains the options."""
     check_choice("strategy", strategy, STRATEGIES)
     check_choice("class order", class_order, CLASS_ORDERS)
     check_choice("totals", totals, ("remaining", "original"))
-    if positive is not None and strategy != "concept":
-        raise RulewrightError("A positive class is for concept learning. Set strategy to 'concept'.")
+    if positive is not None:
+        if strategy != "concept":
+            raise RulewrightError("Only a concept has a positive class. Set strategy to 'concept'.")
+        positive = find_class(positive, task.labels.classes.tolist(), "positive class")
     if condition_cost is not None:
         condition_cost = number("condition_cost", condition_cost)
     sample = task if max_rows is None else thin(task, whole_number("max_rows", max_rows, 100))
-    sizes = sorted((sample.counts(sample.rows) * sample.stakes.class_weights).tolist())
-    runner_up = sizes[-2] if len(sizes) > 1 else 0.0
-    m = max(K["m"], round(runner_up / K["mdiv"] - 80, -1))
-    select = f"m-estimate(m={m:g})" if heuristic is None else heuristic
+    pricing = Pricing(sample, condition_cost, number("min_evidence", min_evidence))
+    select = f"m-estimate(m={pricing.m})" if heuristic is None else heuristic
     grow = next(h for h in (grow_heuristic, heuristic, "ripper-gain") if h is not None)
     prune = select if prune_heuristic is None and simplify else prune_heuristic
-    least_price = max(0.5, runner_up * K["pdiv"])
-    finder = Finder(
-        sample,
-        link(get(grow), flag("inverted", inverted)),
-        link(get(select)),
-        None if prune is None else link(get(prune)),
-        whole_number("beam_width", beam_width),
-        charge=max(0.5, least_price / 2) if condition_cost is None else condition_cost / 2,
-        sample=NO_LIMIT if max_rows is None else K["sample"],
-        original_totals=totals == "original",
+    search = (
+        linked(grow, flag("inverted", inverted)),
+        linked(select),
+        NOT_LINKED if prune is None else linked(prune),
+        pricing.charge,
+        totals == "original",
+        task.max_conditions,
     )
-    bits = sample.bits_per_condition()
-    recipe = _Recipe(
-        finder,
-        number("min_evidence", min_evidence) * bits,
-        condition_cost,
-        least_price,
-        flag("simplify", simplify),
-    )
+    width = whole_number("beam_width", beam_width)
+    recipe = _Recipe(sample, search, width, pricing, flag("simplify", simplify))
     if strategy == "list":
         theory = recipe.ordered(class_order)
     elif strategy == "set":
         theory = recipe.unordered()
-    elif positive is None:
-        theory = recipe.concept(sample.rarest_first()[0])
     else:
-        theory = recipe.concept(find_class(positive, task.labels.classes.tolist(), "positive class"))
+        theory = recipe.concept(pricing.rarest_first[0] if positive is None else positive)
     return theory if sample is task else on_all_rows(task, theory)
 
 
-@dataclass(slots=True)
 class _Recipe:
-    finder: Finder
-    bits_needed: float
-    price: float | None
-    least_price: float
-    simplify: bool
-
-    @property
-    def room(self) -> int:
-        """A list that will be simplified is learned whole, so that the best rules can be kept."""
-        return NO_LIMIT if self.simplify else self.finder.task.max_rules
-
-    def find(self, examples: Examples) -> BinnedRule | None:
-        rule = self.finder.find(examples)
-        if rule is None or rule.p <= rule.n:
-            return None
-        needed = self.bits_needed * len(rule.body)
-        return rule if bits_of_evidence(rule.p, rule.n, examples.P, examples.N) >= needed else None
+    def __init__(
+        self, task: Task, search: Search, beam_width: int, pricing: Pricing, simplify: bool
+    ) -> None:
+        self.task, self.search, self.beam_width = task, search, beam_width
+        self.pricing, self.simplify = pricing, simplify
+        # A list that will be simplified is learned whole, so that the best rules can be kept.
+        self.room = NO_LIMIT if simplify else task.max_rules
 
     def ordered(self, class_order: str) -> Theory:
-        task = self.finder.task
-        classes = task.rarest_first()
         orders = [class_order]
         if class_order == "auto":
-            orders = ["rarest", "commonest" if len(classes) <= 2 else "best"]
-        threads = task.n_jobs if task.bins.codes.size > 100_000 else 1
-        lists = run_all(lambda order: self._cover(order, classes), orders, threads)
-        reviser = self._reviser(lists[0])
-        if self.simplify:
-            lists = run_all(lambda t: reviser.shorten(reviser.prune(t), task.max_rules), lists, threads)
-        best = min(lists, key=lambda theory: round(training_cost(task, theory, K["size"] * reviser.price), 6))
-        if self.simplify and K["regrow"]:
-            best = reviser.regrow(best)
-        return with_best_heads(task, best) if len(classes) > 2 else best
+            orders = ["rarest", "commonest" if len(self.pricing.rarest_first) <= 2 else "best"]
+        self.task.progress.expect(self.pricing.total * len(orders))
+        drafter = Drafter(self.task)
+        return self._best_of(drafter, self._each(partial(self._cover, drafter), orders))
 
     def concept(self, positive: int) -> Theory:
-        task = self.finder.task
-        theory = covering.concept(task, self.find, positive, self.room)
-        if not self.simplify:
-            return theory
-        reviser = self._reviser(theory, positive)
-        return reviser.regrow(reviser.shorten(reviser.prune(theory), task.max_rules))
+        drafter = Drafter(self.task, positive)
+        self.task.progress.expect(self.pricing.sizes[positive])
+        theory = covering.concept(self.task, self._finder(), positive, self.room)
+        return self._best_of(drafter, [drafter.measure(self._revision(0.0), theory)])
 
     def unordered(self) -> Theory:
-        raise NotImplementedError
+        task, heads = self.task, self.pricing.rarest_first
+        task.progress.expect(self.pricing.total)
+        rules = covering.unordered(task, self._finder(), heads, self.room).rules
+        as_list = Theory("list", self._ranked(rules), task.best_head(covering.uncovered(task, rules)))
+        draft = Drafter(task).measure(self._revision(0.0), as_list)
+        revision = self._revision(self.pricing.price(draft))
+        if self.simplify:
+            found, rules = rules, []
+            for head in heads:
+                # A class's rules are pruned against all other classes, so each still holds alone.
+                drafter = Drafter(task, head)
+                own = Theory("list", [rule for rule in found if rule.head == head], head)
+                rules += drafter.prune(revision, drafter.measure(revision, own)).as_theory().rules
+        if len(rules) > task.max_rules:
+            drafter = Drafter(task)
+            draft = drafter.measure(revision, as_list._replace(rules=self._ranked(rules)))
+            rules = drafter.shorten(revision, draft, task.max_rules, adapt=False).as_theory().rules
+            rules.sort(key=lambda rule: heads.index(rule.head))
+        return Theory("set", rules, task.best_head(covering.uncovered(task, rules)))
 
-    def _cover(self, order: str, classes: list[int]) -> Theory:
-        task = self.finder.task
+    def _cover(self, drafter: Drafter, order: str) -> Draft:
+        classes = self.pricing.rarest_first[:: -1 if order == "commonest" else 1]
+        if self.beam_width == 1:
+            heads, bits = classes if order == "best" else classes[:-1], self.pricing.bits_needed
+            return drafter.cover(self.search, heads, classes[-1], bits, self.room, order == "best")
         if order == "best":
-            return covering.best_of_any_class(task, self.find, _merit, self.room)
-        return covering.class_by_class(task, self.find, classes[:: 1 if order == "rarest" else -1], self.room)
+            theory = covering.best_of_any_class(self.task, self._finder(), _merit, self.room)
+        else:
+            theory = covering.class_by_class(self.task, self._finder(), classes, self.room)
+        return drafter.measure(self._revision(0.0), theory)
 
-    def _reviser(self, theory: Theory, positive: int | None = None) -> Reviser:
-        price = self.price
-        if price is None:
-            price = max(self.least_price, price_of_condition(self.finder.task, theory))
-        return Reviser(self.finder, price, positive)
+    def _best_of(self, drafter: Drafter, drafts: list[Draft]) -> Theory:
+        price = self.pricing.price(drafts[0])
+        revision, room = self._revision(price), self.task.max_rules
+        if self.simplify:
+            drafts = self._each(
+                lambda draft: drafter.shorten(revision, drafter.prune(revision, draft), room), drafts
+            )
+        # The best of two training errors flatters, so size counts half as much again.
+        best = min(drafts, key=lambda d: round(d.errors + K["size"] * price * d.n_conditions, 6))
+        if self.simplify and K["regrow"]:
+            [best] = self._each(partial(drafter.regrow, revision), [best])
+        return best.as_theory()
+
+    def _revision(self, price: float) -> Search:
+        grow, _, _, _, original_totals, max_conditions = self.search
+        return grow, linked("accuracy"), linked("accuracy"), price, original_totals, max_conditions
+
+    def _finder(self) -> covering.Find:
+        grow, select, prune, charge, original_totals, _ = self.search
+        finder = Finder(self.task, grow, select, prune, self.beam_width, charge)
+        finder.original_totals = original_totals
+
+        def find(examples: Examples) -> BinnedRule | None:
+            rule = finder.find(examples)
+            if rule is None:
+                return None
+            bits = self.pricing.bits_needed * len(rule.body)
+            return rule if is_worth_having(rule.p, rule.n, examples.P, examples.N, bits) else None
+
+        return find
+
+    def _ranked(self, rules: list[BinnedRule]) -> list[BinnedRule]:
+        return by_reliability(self.task, Theory("set", rules, 0))
+
+    def _each(self, work: Callable[[Piece], Draft], pieces: Sequence[Piece]) -> list[Draft]:
+        task = self.task
+        if task.bins.codes.size < _CELLS_WORTH_A_THREAD:
+            return [work(piece) for piece in pieces]
+        return run_all(work, pieces, task.n_jobs, meanwhile=task.progress.advance)
 
 
 def _merit(rule: BinnedRule, _: Examples) -> tuple[float]:
-    mm = K["mm"]
-    return ((rule.p + mm / 2) / (rule.p + rule.n + mm + 0.5 * len(rule.body)),)
+    return (merit_across_classes(rule.p, rule.n, len(rule.body)),)

@@ -1,19 +1,21 @@
 """Finding one rule: grow it, select among what was grown, and prune it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from rulewright.learners.task import NO_LIMIT, BinnedRule, Examples, Task
+from rulewright.search.counting import Counts, room_for_counts
 from rulewright.search.cover import EMPTY_BODY
-from rulewright.search.grow import climb, refinements
+from rulewright.search.grow import find_rule, refinements
 from rulewright.search.linking import Linked
-from rulewright.search.prune import drop_conditions
 from rulewright.search.rows import Ints
 from rulewright.search.scoring import NO_SCORER, Scorer, rank_key
 
 
 @dataclass(slots=True)
 class Finder:
-    """A search for single rules.
+    """A search for single rules. It remembers its last counts, so threads cannot share one.
 
     Attributes:
         grow: Ranks the refinements of an unfinished rule.
@@ -34,33 +36,47 @@ class Finder:
     least_p: float = 0.0
     sample: int = NO_LIMIT
     original_totals: bool = False
+    _last: Counts = field(init=False)
+
+    def __post_init__(self) -> None:
+        self._last = room_for_counts(self.task.layout, len(self.task.rows))
 
     def find(self, examples: Examples, start: Ints = EMPTY_BODY) -> BinnedRule | None:
         """Return the best rule for these examples, or None if no test improves on having none."""
-        task = self.task
-        search = self.climb if self.beam_width == 1 else self.beam_search
-        body = search(examples, start)
-        if self.prune and len(body) > 1:
-            _, positives, negatives, weights, _, _ = examples
-            scorer = self.scorer(self.prune, examples)
-            body = drop_conditions(task.bins.codes, weights, body, positives, negatives, scorer)
-        return task.rule(body, examples) if len(body) else None
+        if self.beam_width == 1:
+            rule = self._climb(examples, start, self.prune, self.task.max_conditions)
+        else:  # With no room to climb, the body is only pruned and counted.
+            rule = self._climb(examples, self.beam_search(examples, start), self.prune, 0)
+        return rule if len(rule.body) else None
 
     def climb(self, examples: Examples, start: Ints = EMPTY_BODY) -> Ints:
-        task = self.task
-        return climb(
+        """Return the body that hill climbing finds, unpruned."""
+        return self._climb(examples, start, None, self.task.max_conditions).body
+
+    def _climb(
+        self, examples: Examples, start: Ints, prune: Linked | None, max_conditions: int
+    ) -> BinnedRule:
+        task, totals = self.task, self._totals(examples)
+        head, positives, negatives, weights, _, _ = examples
+        covers = np.empty_like(positives)
+        body, p, n = find_rule(
             task.bins.codes,
             task.layout,
-            examples.weights,
+            weights,
             start,
-            examples.positives,
-            examples.negatives,
-            self.scorer(self.grow, examples),
-            self.scorer(self.select, examples) if self.select else NO_SCORER,
-            task.floor(examples.head, self.least_p),
-            task.max_conditions,
+            positives,
+            negatives,
+            self.grow + totals,
+            self.select + totals if self.select else NO_SCORER,
+            prune + totals if prune else NO_SCORER,
+            task.floor(head, self.least_p),
+            max_conditions,
             self.sample,
+            self._last,
+            task.rows,
+            covers,
         )
+        return BinnedRule(body, head, covers, p, n)
 
     def refine(self, body: Ints, examples: Examples, width: int) -> list[Ints]:
         """Return the best bodies that add one test to this one, best first."""
@@ -107,6 +123,9 @@ class Finder:
         return best.body
 
     def scorer(self, heuristic: Linked, examples: Examples) -> Scorer:
+        return heuristic + self._totals(examples)
+
+    def _totals(self, examples: Examples) -> tuple[float, float, float]:
         if self.original_totals:
             examples = self.task.examples(examples.head, self.task.rows)
-        return (*heuristic, examples.P, examples.N, self.charge)
+        return examples.P, examples.N, self.charge

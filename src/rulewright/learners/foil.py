@@ -8,10 +8,12 @@ from rulewright.learners.covering import class_by_class
 from rulewright.learners.finding import Finder
 from rulewright.learners.task import BinnedRule, Examples, Task, Theory
 from rulewright.learners.textbook import (
+    class_sizes,
     log2_choices,
     merged,
     prefixes,
     pruned,
+    rarest_to_commonest,
     until_chance,
     with_operators,
 )
@@ -22,7 +24,7 @@ def learn(task: Task, *, min_precision: float = 0.8, patience: int | None = 25) 
     least = number("min_precision", min_precision, 0, 1)
     task = with_operators(task, ("=", "!=", "<=", ">"))
     finder, precision = Finder(task, link(get("foil"))), link(get("precision"))
-    price, total = task.bits_per_condition(), task.counts(task.rows) @ task.stakes.class_weights
+    price, total = task.bits_per_condition(), float(class_sizes(task).sum())
 
     def is_worth_writing(rule: BinnedRule) -> bool:
         """The encoding-length stop: a rule may take no more bits than a list of its positives."""
@@ -42,4 +44,4 @@ def learn(task: Task, *, min_precision: float = 0.8, patience: int | None = 25) 
         return task.rule(pruned(task, rule.body, examples, precision), examples)
 
     find_patiently = until_chance(task, find, patience)
-    return class_by_class(task, find_patiently, task.rarest_first(), task.max_rules)
+    return class_by_class(task, find_patiently, rarest_to_commonest(task), task.max_rules)

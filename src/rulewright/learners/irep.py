@@ -7,7 +7,7 @@ from rulewright.learners.covering import class_by_class
 from rulewright.learners.finding import Finder
 from rulewright.learners.splitting import lottery_for, seeds, split_examples
 from rulewright.learners.task import BinnedRule, Examples, Task, Theory
-from rulewright.learners.textbook import merged, pruned, with_operators
+from rulewright.learners.textbook import merged, pruned, rarest_to_commonest, with_operators
 from rulewright.search.linking import link
 from rulewright.search.splitting import wide_prefix
 
@@ -24,8 +24,8 @@ def learn(task: Task, *, prune_share: float = 1 / 3) -> Theory:
         body = pruned(task, finder.climb(growing), pruning, accuracy)
         sides = examples.positives, examples.negatives
         body = wide_prefix(task.bins.codes, task.weights, body, *sides, task.min_coverage)
-        # A class ends at the first rule that does no better on the pruning set than no rule.
-        held_out = task.rule(body, pruning)
-        return task.rule(merged(body), examples) if len(body) and held_out.p > held_out.n else None
+        rule, held_out = task.rule(merged(body), examples), task.rule(body, pruning)
+        # A class ends at the first rule that does no better than no rule.
+        return rule if len(body) and held_out.p > held_out.n and rule.p > rule.n else None
 
-    return class_by_class(task, find, task.rarest_first(), task.max_rules)
+    return class_by_class(task, find, rarest_to_commonest(task), task.max_rules)

@@ -68,11 +68,7 @@ def prepare(
     n_jobs: int | None = None,
 ) -> Task:
     """Check the settings, and bin the table."""
-    if len(labels.codes) != table.n_rows:
-        raise RulewrightError(
-            f"The table has {table.n_rows:,} rows and the target {len(labels.codes):,}: "
-            "inconsistent numbers of samples. Give one label for each row."
-        )
+    check_rows(table, labels)
     if weights is not None and not weights.all():
         kept = weights > 0
         table, weights = take(table, kept), weights[kept]
@@ -90,7 +86,17 @@ def prepare(
     bins = bin_table(table, labels, wanted, threads)
     classes, rows = split_classes(np.require(labels.codes, np.int32, "CW"), len(labels.classes))
     layout = _layout(bins, allowed)
-    return Task(bins, labels, layout, rows, classes, weights, stakes, *limits, seed, threads)
+    task = Task(bins, labels, layout, rows, classes, weights, stakes, *limits, seed, threads)
+    task.operators_given = operators is not None
+    return task
+
+
+def check_rows(table: Table, labels: Labels) -> None:
+    if len(labels.codes) != table.n_rows:
+        raise RulewrightError(
+            f"The table has {table.n_rows:,} rows and the target {len(labels.codes):,}: "
+            "inconsistent numbers of samples. Give one label for each row."
+        )
 
 
 def _stakes(labels: Labels, weights: Floats, cost: Any, class_weight: Any) -> Stakes:

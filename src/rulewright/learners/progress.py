@@ -1,27 +1,30 @@
-"""How far a fit has come, for a progress bar."""
+"""How far a fit has come, for a progress bar; and stopping it."""
 
 from collections.abc import Callable
+
+import numpy as np
+
+from rulewright.search.problem import DONE, STOP
 
 
 class Progress:
     """Counts the positives that rules have covered. Learners call it once a rule."""
 
     def __init__(self, show: Callable[[float], None] | None = None) -> None:
+        self.signals = np.zeros(2)
         self._show = show
-        self._done = 0.0
         self._total = 1.0
-        self._stopped = False
 
     def expect(self, total: float) -> None:
-        self._done, self._total = 0.0, max(total, 1e-9)
+        self.signals[DONE], self._total = 0.0, max(total, 1e-9)
 
     def advance(self, amount: float = 0.0) -> None:
-        if self._stopped:
+        if self.signals[STOP]:
             raise KeyboardInterrupt
         if self._show:
-            self._done += amount
-            self._show(min(1.0, self._done / self._total))
+            self.signals[DONE] += amount
+            self._show(min(1.0, self.signals.item(DONE) / self._total))
 
     def stop(self) -> None:
         """End the other threads of this fit at their next rule: only the main one hears Ctrl-C."""
-        self._stopped = True
+        self.signals[STOP] = 1

@@ -7,10 +7,10 @@ from rulewright.learners.checks import number, whole_number
 from rulewright.learners.covering import uncovered
 from rulewright.learners.splitting import lottery_for, seeds
 from rulewright.learners.task import BinnedRule, Task, Theory
-from rulewright.learners.textbook import merged, with_operators
+from rulewright.learners.textbook import class_sizes, merged, rarest_to_commonest, with_operators
 from rulewright.search.cover import EMPTY_BODY
 from rulewright.search.linking import link
-from rulewright.search.refine import OPERATORS
+from rulewright.search.counting import OPERATORS
 from rulewright.search.ripping import END, Limits, Problem, delete_rules, work_through
 from rulewright.search.rows import Ints
 
@@ -41,8 +41,8 @@ def learn(
                 break
         return rule_set
 
-    order, n_tests = task.rarest_first(), _count_tests(task)
-    sizes = (task.counts(task.rows) * task.stakes.class_weights)[order].tolist()
+    order, n_tests = rarest_to_commonest(task), _count_tests(task)
+    sizes = class_sizes(task)[order].tolist()
     rules: list[BinnedRule] = []
     rows = task.rows
     for place, head in enumerate(order[:-1]):

@@ -38,7 +38,7 @@ class Goal(NamedTuple):
 
 def goal_of(task: Task, logits: Floats | None = None) -> Goal:
     """Aim each row at what each prediction saves over the worst, so the likeliest is cheapest."""
-    costs, labels = task.stakes.costs, np.require(task.labels.codes, np.int32, "CW")
+    costs, labels = task.stakes.costs, np.require(task.labels.codes, np.int32, ["C", "W"])
     savings = costs.max(axis=1) - costs.T if len(costs) > 1 else np.ones((1, 1))
     worths = savings.sum(axis=0)
     weights = worths[labels] * (task.weights if len(task.weights) else 1.0)
@@ -60,7 +60,7 @@ class Scores:
         self._totals = self.odds.sum(axis=0)
 
     def examples(self, head: int, sign: int) -> Examples:
-        """Those for a rule that adds to a class (1) or takes from it (-1), weighed by their errors."""
+        """For a rule that adds to a class (1) or takes from it (-1). A row weighs its error."""
         weights, short = residuals(*self._state(head))
         positives = self._rows & (short if sign > 0 else ~short)
         # The heuristic that ranks such rules has no use for P and N.

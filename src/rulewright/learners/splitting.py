@@ -8,7 +8,7 @@ import numpy as np
 from rulewright.errors import RulewrightError
 from rulewright.learners.checks import number
 from rulewright.learners.task import Examples, Task
-from rulewright.search.refine import OPERATORS
+from rulewright.search.counting import OPERATORS
 from rulewright.search.rows import Floats, Rows, weigh
 from rulewright.search.splitting import Lottery, hash_rows, split
 
@@ -38,7 +38,9 @@ def lottery_for(task: Task, prune_share: float) -> Lottery:
 
 def seeds(task: Task) -> Iterator[int]:
     """Seeds for `split`, far enough apart that adding a rule's place to one gives another."""
-    return count(int(np.random.SeedSequence(task.seed).generate_state(1, np.uint64)[0]) >> 3, 1 << 32)
+    return count(
+        int(np.random.SeedSequence(task.seed).generate_state(1, np.uint64)[0]) >> 3, 1 << 32
+    )
 
 
 def split_examples(lottery: Lottery, examples: Examples, seed: int) -> tuple[Examples, Examples]:

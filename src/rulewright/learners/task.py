@@ -53,7 +53,7 @@ class Examples(NamedTuple):
 class Task:
     bins: Bins
     labels: Labels
-    layout: Ints  # See `search.refine`.
+    layout: Ints  # See `search.counting`.
     rows: Rows  # Those to learn from.
     classes: Rows  # A set of rows for each class.
     weights: Floats  # The user's row weights, or `UNIT_WEIGHTS`.
@@ -64,6 +64,7 @@ class Task:
     seed: int = 0
     n_jobs: int = 1
     progress: Progress = field(default_factory=Progress)
+    operators_given: bool = False  # If not, a named learner keeps to its own.
 
     def counts(self, rows: Rows) -> Floats:
         """The rows of each class, under the user's row weights alone."""
@@ -89,11 +90,6 @@ class Task:
         covers, p, n = cover(self.bins.codes, weights, body, self.rows, positives, negatives)
         return BinnedRule(body, head, covers, p, n)
 
-    def recount(self, rule: BinnedRule, examples: Examples) -> BinnedRule:
-        p = weigh(rule.covers, examples.positives, examples.weights)
-        n = weigh(rule.covers, examples.negatives, examples.weights)
-        return BinnedRule(rule.body, rule.head, rule.covers, p, n, rule.points)
-
     def covers(self, body: Ints) -> Rows:
         return cover(self.bins.codes, UNIT_WEIGHTS, body, self.rows, self.rows, self.rows)[0]
 
@@ -108,5 +104,5 @@ class Task:
 
     def bits_per_condition(self) -> float:
         """What it takes to name one of the tests on offer."""
-        offered = int(np.dot(self.bins.n_bins - 1, self.layout[:, 0] != 0))
+        offered = sum(bins - 1 for operators, bins, _ in self.layout.tolist() if operators)
         return math.log2(2 * max(offered, 1))

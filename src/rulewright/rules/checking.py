@@ -58,10 +58,12 @@ def faults(model: RuleModel) -> Iterator[str]:
 
 
 def size_fault(n_rules: int, n_classes: int) -> str:
-    if n_rules <= MAX_RULES and n_rules * n_classes <= MAX_COUNTS:
-        return ""
-    most = min(MAX_RULES, MAX_COUNTS // max(1, n_classes))
-    return f"it has {n_rules:,} rules, and the limit for {n_classes:,} classes is {most:,}"
+    if n_rules > MAX_RULES:
+        return f"it has {n_rules:,} rules, and the limit is {MAX_RULES:,}"
+    if n_rules * n_classes > MAX_COUNTS:
+        most = MAX_COUNTS // n_classes
+        return f"it has {n_rules:,} rules, and the limit for {n_classes:,} classes is {most:,}"
+    return ""
 
 
 def _repeats(what: str, items: Iterable[Hashable]) -> Iterator[str]:

@@ -47,5 +47,5 @@ def _easily_mistaken(column: Column, tested: set[str]) -> list[str]:
     )
 
 
-def _meanings(category: str) -> set[object]:
+def _meanings(category: str) -> set[str | float | None]:
     return {fold(category), number_of(category), truth_of(category)} - {None}

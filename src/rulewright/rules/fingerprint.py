@@ -16,6 +16,7 @@ from rulewright.tables.table import Labels, Table
 
 # A few columns tell two samples apart, and cost a fit next to nothing.
 _STAMPED_COLUMNS = 4
+_BLOCK_ROWS = 8192  # Small enough to stay in the cache.
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -59,11 +60,15 @@ def is_training_data(model: RuleModel, X: Any, y: Any) -> bool | None:
 
 def _rows_digest(codes: NDArray[Any], columns: Iterable[NDArray[Any]]) -> str:
     """The sum of a hash of each row, which no order of the rows changes."""
-    rows = _mixed(_bits(codes) + _ODD)
-    for values in columns:
-        rows += _bits(values)
-        rows = _mixed(rows)
-    return f"{len(codes)}-{int(_mixed(rows).sum()):016x}"
+    arrays, total = list(columns), 0
+    for start in range(0, len(codes), _BLOCK_ROWS):
+        block = slice(start, start + _BLOCK_ROWS)
+        rows = _mixed(_bits(codes[block]) + _ODD)
+        for values in arrays:
+            rows += _bits(values[block])
+            rows = _mixed(rows)
+        total += int(_mixed(rows).sum())
+    return f"{len(codes)}-{total % 2**64:016x}"
 
 
 def _mixed(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
@@ -74,7 +79,7 @@ def _mixed(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
 
 def _bits(values: NDArray[Any]) -> NDArray[np.uint64]:
     """Equal values as equal bits, whatever their width, and with one zero and one NaN."""
-    floats = np.add(values, 0.0, dtype=np.float64)
+    floats: NDArray[np.float64] = np.add(values, 0.0, dtype=np.float64)
     if values.dtype.kind == "f":
         floats[np.isnan(floats)] = np.nan
     return floats.view(np.uint64)

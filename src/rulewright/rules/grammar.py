@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, cast, get_args
 
 from rulewright.errors import suggest
-from rulewright.rules.checking import MAX_AMOUNT, MAX_POINTS, MAX_RULES
+from rulewright.rules.checking import MAX_AMOUNT, MAX_POINTS
 from rulewright.rules.model import ModelKind
 from rulewright.rules.printing import TEXT_FORMAT
 from rulewright.rules.rule import Op
@@ -157,8 +157,6 @@ def _rule(tokens: Tokens, draft: Draft) -> None:
             draft.default = _conclusion(tokens, [])
             return
         draft.chained = start
-    if len(draft.rules) == MAX_RULES:
-        raise mistake(start.line, f"a model can have at most {MAX_RULES:,} rules. Remove some.")
     draft.rules.append(_conclusion(tokens, _body(tokens)))
 
 

@@ -33,7 +33,7 @@ def blocks(table: Table, columns: Sequence[Column], size: int) -> Iterator[tuple
     """Cut some columns of a table into blocks of rows. A block lasts until the next is made."""
     places = {column.name: at for at, column in enumerate(table.columns)}
     whole = {column.name: table.values[places[column.name]] for column in columns}
-    copies = {
+    copies: dict[str, NDArray[Any]] = {
         column.name: np.empty(min(size, table.n_rows), _dtype(column))
         for column in columns
         if whole[column.name].dtype != _dtype(column) or not whole[column.name].flags.c_contiguous

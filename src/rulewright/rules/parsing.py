@@ -1,5 +1,6 @@
 """From rule text, printed or written by hand, to a model."""
 
+import re
 from collections.abc import Sequence
 
 from rulewright.errors import RulewrightError, suggest
@@ -14,6 +15,7 @@ from rulewright.tables.limits import MAX_CLASSES
 from rulewright.tables.table import Column
 
 MAX_TEXT = 16_000_000
+_RULE_START = re.compile(r"^[ \t]*+if ", re.IGNORECASE | re.MULTILINE)
 
 
 def parse_rules(text: str) -> RuleModel:
@@ -37,12 +39,13 @@ def parse_against(
             f"The rule text is longer than the limit of {MAX_TEXT:,} characters. "
             "Check that it is the model and not the data, and keep so large a model as JSON."
         )
+    # Counting the lines that start a rule is far quicker than reading them.
+    _check_size(len(_RULE_START.findall(text)), 1)
     draft = read_draft(text)
     kind = _kind(draft, needs_else)
     schema = Schema(draft, columns)
     labels = _Classes(draft, classes)
-    if fault := size_fault(len(draft.rules), len(labels.classes)):
-        raise RulewrightError(f"The model is too large: {fault}. Remove some rules.")
+    _check_size(len(draft.rules), len(labels.classes))
 
     def rule(written: DraftRule) -> Rule:
         conditions = tuple(map(schema.condition, written.conditions))
@@ -68,6 +71,11 @@ def parse_against(
         from_text=columns is None,
         lines=tuple(written.line for written in draft.rules),
     )
+
+
+def _check_size(n_rules: int, n_classes: int) -> None:
+    if fault := size_fault(n_rules, n_classes):
+        raise RulewrightError(f"The model is too large: {fault}. Remove some rules.")
 
 
 def _kind(draft: Draft, needs_else: bool) -> ModelKind:

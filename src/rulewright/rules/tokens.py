@@ -92,7 +92,7 @@ class Tokens:
 def _tokens(text: str) -> Iterator[Token]:
     line = 1
     for line, content in enumerate(re.split(r"\r\n?|\n", text.removeprefix("\ufeff")), 1):
-        for match in _TOKEN.finditer(content):
+        for match in _TOKEN.finditer(content) if content else ():
             found = match.group()
             if match.lastgroup == "quoted":
                 yield Token("quoted", _unquoted(found, line), line)

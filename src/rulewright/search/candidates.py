@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.search.compiler import helper, inlined
+from rulewright.search.compiler import inlined, lean
 from rulewright.search.cover import (
     ABOVE,
     AT_MOST,
@@ -20,6 +20,10 @@ from rulewright.search.rows import Floats
 P, N, TEST, LOW, HIGH, SIZE, WHERE, SCORE = range(8)
 FIELDS = 8
 
+# A staircase cuts the range of p into steps. Each holds an n that a candidate must stay under to
+# be worth scoring, because it would lower precision or because another beats it in both p and n.
+STEPS = 64
+
 
 @inlined
 def allows(operators: int, operator: int) -> bool:
@@ -34,7 +38,29 @@ def _put(
     found[at, LOW], found[at, HIGH], found[at, SIZE] = low, high, size
 
 
-@helper
+@inlined
+def _promises(stairs: Floats, per_p: float, p: float, n: float) -> bool:
+    return bool(n < stairs[min(np.uint64(np.int64(p * per_p)), np.uint64(STEPS))])
+
+
+@lean
+def build_stairs(stairs: Floats, p0: float, n0: float) -> float:
+    """Let through whatever may raise precision. Return the number of steps in a unit of p."""
+    for step in range(len(stairs)):
+        stairs[step] = (step + 1) * (n0 / STEPS) * (1 + 1e-9)
+    return STEPS / p0
+
+
+@inlined
+def lower_stairs(stairs: Floats, per_p: float, p: float, n: float) -> None:
+    """Shut out the candidates that have less p than this one, and no less n."""
+    step = min(int(p * per_p), STEPS) - 1
+    while step >= 0 and stairs[step] > n:
+        stairs[step] = n
+        step -= 1
+
+
+@lean
 def rank_categories(
     ps: Floats, ns: Floats, p0: float, n0: float, charge: float, order: NDArray[np.int64]
 ) -> int:
@@ -59,68 +85,76 @@ def rank_categories(
     return size
 
 
-@helper
+@lean
 def list_candidates(
     ps: Floats,
     ns: Floats,
     operators: int,
-    p0: float,
-    n0: float,
+    parent: tuple[float, float, bool],
     charge: float,
     room: int,
     only_boundaries: bool,
+    stairs: Floats,
+    per_p: float,
     order: NDArray[np.int64],
     found: Floats,
 ) -> int:
-    """Write into `found` the tests that raise precision, and return how many there are.
+    """Write into `found` the tests that stay under the stairs, and return how many there are.
 
-    Each is written and then counted or not, because a branch here would often be mispredicted.
     With `only_boundaries`, thresholds that a neighbour beats in p or n at no cost are left out.
     """
-    all_p = all_n = 0.0
-    filled = 0
-    for code in range(1, len(ps)):
-        all_p += ps[code]
-        all_n += ns[code]
-        filled += ps[code] + ns[code] > 0
+    p0, n0, exact = parent
+    all_p, all_n = p0 - ps[0], n0 - ns[0]
+    if not exact:  # Summed in the same order as below, so that a pure rule has an n of just 0.
+        all_p = all_n = 0.0
+        for code in range(1, len(ps)):
+            all_p += ps[code]
+            all_n += ns[code]
     size = 0
     if allows(operators, AT_MOST) or allows(operators, ABOVE):
         keep_all = not only_boundaries or (ns[0] > 0 and not allows(operators, NOT_MISSING))
         p = n = 0.0
         low = 0
         for high in range(1, len(ps)):
-            if ps[high] + ns[high] > 0:
+            here_p, here_n = ps[np.uint64(high)], ns[np.uint64(high)]
+            filled = here_p + here_n > 0
+            # These are rarely true, so that the processor foresees the branches.
+            if filled & _promises(stairs, per_p, p, n):
                 _put(found, size, p, n, AT_MOST, low, high, 1)
-                edge = keep_all | ((ps[low] > 0) & (ns[high] > 0))
-                size += allows(operators, AT_MOST) & edge & (p * n0 > n * p0)
+                edge = keep_all | ((ps[low] > 0) & (here_n > 0))
+                size += allows(operators, AT_MOST) & edge & (low > 0)
+            if filled & _promises(stairs, per_p, all_p - p, all_n - n):
                 _put(found, size, all_p - p, all_n - n, ABOVE, low, high, 1)
-                edge = (low > 0) & (keep_all | ((ns[low] > 0) & (ps[high] > 0)))
-                size += allows(operators, ABOVE) & edge & ((all_p - p) * n0 > (all_n - n) * p0)
-                p += ps[high]
-                n += ns[high]
-                low = high
-    if allows(operators, EQUALS):
+                edge = keep_all | ((ns[low] > 0) & (here_p > 0))
+                size += allows(operators, ABOVE) & edge & (low > 0)
+            p += here_p
+            n += here_n
+            low += (high - low) * filled
+    if allows(operators, EQUALS) or allows(operators, DIFFERS) or allows(operators, IN_SET):
+        n_filled = 0
         for code in range(1, len(ps)):
-            _put(found, size, ps[code], ns[code], EQUALS, code, code, 1)
-            size += ps[code] * n0 > ns[code] * p0
-    # Where `=` says the same of the rows at hand, it is the plainer test.
-    if allows(operators, DIFFERS) and (filled > 2 or not allows(operators, EQUALS)):
-        for code in range(1, len(ps)):
-            _put(found, size, all_p - ps[code], all_n - ns[code], DIFFERS, code, code, 1)
-            size += (ns[code] > 0) & ((all_p - ps[code]) * n0 > (all_n - ns[code]) * p0)
-    if allows(operators, IN_SET):
-        largest = min(room, filled - 1 - allows(operators, DIFFERS))
+            n_filled += ps[code] + ns[code] > 0
+            if allows(operators, EQUALS) & _promises(stairs, per_p, ps[code], ns[code]):
+                _put(found, size, ps[code], ns[code], EQUALS, code, code, 1)
+                size += ps[code] > 0
+        # Where `=` says the same of the rows at hand, it is the plainer test.
+        if allows(operators, DIFFERS) and (n_filled > 2 or not allows(operators, EQUALS)):
+            for code in range(1, len(ps)):
+                if _promises(stairs, per_p, all_p - ps[code], all_n - ns[code]):
+                    _put(found, size, all_p - ps[code], all_n - ns[code], DIFFERS, code, code, 1)
+                    size += ns[code] > 0
+        largest = min(room, n_filled - 1 - allows(operators, DIFFERS))
         smallest = 1 + allows(operators, EQUALS)
-        if largest >= smallest:
+        if allows(operators, IN_SET) and largest >= smallest:
             p = n = 0.0
             for i in range(min(largest, rank_categories(ps, ns, p0, n0, charge, order))):
                 p += ps[order[i]]
                 n += ns[order[i]]
                 _put(found, size, p, n, IN_SET, 0, 0, i + 1)
-                size += i + 1 >= smallest
+                size += (i + 1 >= smallest) & _promises(stairs, per_p, p, n)
     if ps[0] + ns[0] > 0:
         _put(found, size, ps[0], ns[0], IS_MISSING, 0, 0, 1)
-        size += allows(operators, IS_MISSING)
+        size += allows(operators, IS_MISSING) & _promises(stairs, per_p, ps[0], ns[0])
         _put(found, size, all_p, all_n, NOT_MISSING, 0, 0, 1)
-        size += allows(operators, NOT_MISSING)
+        size += allows(operators, NOT_MISSING) & _promises(stairs, per_p, all_p, all_n)
     return size

@@ -1,10 +1,12 @@
 """Compiling kernels: on first use, for one signature, and cached on disk."""
 
+import gc
 import hashlib
 import logging
 import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
@@ -12,6 +14,8 @@ from typing import Any, ParamSpec, TypeVar, cast
 import numba
 from numba.core import event
 from numba.extending import register_jitable
+
+from rulewright.search.parts import helper_compiler
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -21,14 +25,23 @@ _compiling = threading.RLock()
 
 
 def helper(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Mark a function that only kernels call."""
-    # Unlike njit, this does not compile another copy for each literal argument.
-    return cast(Callable[Arguments, Result], register_jitable(error_model="numpy")(function))
+    """Mark a function that kernels call."""
+    return _register(function)
+
+
+def lean(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """Mark a helper that neither makes nor returns an array, and so need count no references."""
+    return _register(function, _nrt=False)
 
 
 def inlined(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Mark a helper so small and so hot that a call would cost more than its work."""
-    register = register_jitable(error_model="numpy", forceinline=True)
+    return _register(function, forceinline=True)
+
+
+def _register(function: Callable[Arguments, Result], **options: bool) -> Callable[Arguments, Result]:
+    # Unlike njit, this does not compile another copy for each literal argument.
+    register = register_jitable(error_model="numpy", pipeline_class=helper_compiler(), **options)
     return cast(Callable[Arguments, Result], register(function))
 
 
@@ -58,11 +71,23 @@ def _compile(function: Callable[..., Any], signature: str) -> Any:
     sources = sorted(_with_imports(Path(function.__code__.co_filename)))
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     function.__qualname__ = f"{function.__name__}_{digest[:8]}"
-    with event.install_listener("numba:compile", _FirstCompilation()):
+    with event.install_listener("numba:compile", _FirstCompilation()), _no_collection():
         try:
             return numba.njit(signature, cache=True, **_OPTIONS)(function)
         except (RuntimeError, OSError):  # No folder will take the cache.
             return numba.njit(signature, **_OPTIONS)(function)
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """numba makes millions of objects, and looking for garbage among them slows it by a fifth."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 @cache

@@ -7,7 +7,7 @@ lines on one column are one set test, so the length of a body is its number of c
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.search.compiler import helper, inlined, kernel
+from rulewright.search.compiler import helper, inlined, kernel, lean
 from rulewright.search.instructions import between
 from rulewright.search.rows import Floats, Ints, Rows, list_both, weigh_both
 
@@ -31,14 +31,14 @@ def end_of_test(body: Ints, start: int) -> int:
     return end
 
 
-@helper
+@lean
 def keep_between(codes: Codes, low: int, high: int, rows: Rows, kept: Rows) -> None:
     for word in range(len(rows)):
         # Where no row is left, the codes are not even fetched.
         kept[word] = rows[word] & between(codes, word, low, high) if rows[word] else rows[word]
 
 
-@helper
+@lean
 def keep_passing(codes: Codes, body: Ints, start: int, rows: Rows, kept: Rows) -> int:
     """Put into `kept` the rows that pass the test at `start`, and return where the next begins."""
     column = codes[body[start, COLUMN]]

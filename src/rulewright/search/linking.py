@@ -1,7 +1,7 @@
 """Compiling a heuristic into a function that the kernels can call by its address."""
 
 import hashlib
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numba
@@ -9,10 +9,12 @@ import numpy as np
 from numba.core.errors import NumbaError
 
 from rulewright.errors import RulewrightError
+from rulewright.heuristics import get
 from rulewright.heuristics.heuristic import Heuristic
 
 # The first half of a `Scorer`: address, two constants, and whether it is monotone.
 Linked = tuple[int, float, float, bool]
+NOT_LINKED: Linked = (0, 0.0, 0.0, False)
 
 _SIGNATURE = "f8(f8, f8, f8, f8, f8, f8, f8, f8)"
 _TEMPLATE = """\
@@ -28,6 +30,16 @@ _INVERT = "p, n, p0, n0 = max(n0 - n, 0.0), max(p0 - p, 0.0), n0, p0"
 # Mirroring its values about the diagonal ranks them last.
 _MIRRORED = "h if p >= n else 2 * {sign}middle - h"
 _MIDDLE = "sides = p, n; p = n = (p + n) / 2; middle = {formula}; p, n = sides"
+
+
+def linked(spec: Any, inverted: bool = False) -> Linked:
+    """Link a heuristic as users give it: a name, a formula, a function or a `Heuristic`."""
+    return _link_text(spec, inverted) if isinstance(spec, str) else link(get(spec), inverted)
+
+
+@lru_cache(maxsize=1024)
+def _link_text(text: str, inverted: bool) -> Linked:
+    return link(get(text), inverted)
 
 
 def link(heuristic: Heuristic, inverted: bool = False) -> Linked:

@@ -1,70 +1,85 @@
-"""Pruning a whole decision list, in which a rule is judged by the rows whose fate it changes."""
+"""The way in to the compiled work on whole lists."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulewright.search.compiler import kernel
-from rulewright.search.cover import Codes, covered_among
-from rulewright.search.prune import pruned
-from rulewright.search.rows import Floats, Ints, Rows, weigh_both
-from rulewright.search.scoring import SCORER, Scorer
+from rulewright.search.conquer import conquer
+from rulewright.search.counting import no_counts, place_columns
+from rulewright.search.cover import covered_among
+from rulewright.search.problem import PROBLEM, SEARCH, Problem, Search
+from rulewright.search.revise import MEASURE, PRUNE, REGROW, settle_heads, walk_back
+from rulewright.search.rows import Floats, Ints, Rows
 
+CLASS_BY_CLASS, BEST_FIRST = range(REGROW + 1, REGROW + 3)
 MOST_PASSES = 4
 
+# All the bodies, end to end; a line (head, size) for each rule; and the default class.
+Packed = tuple[Ints, NDArray[np.int64], int]
+_PACKED = "Tuple((i4[:, ::1], i8[:, ::1], i8))"
 
+
+# One kernel does every job, as each of several would compile its own copy of the search.
 @kernel(
-    "Tuple((u8[:, ::1], f8[:, ::1]))(u2[:, ::1], f8[:, ::1], u8[:, ::1], u8[::1], u8[::1], "
-    f"i4[:, :, ::1], i8[::1], i8[::1], {SCORER})"
+    f"Tuple(({_PACKED}, f8, f8[::1], u8[:, ::1]))"
+    f"({PROBLEM}, f8[::1], f8[:, ::1], {SEARCH}, {_PACKED}, i8, i8, i8[::1], f8, i8, f8[::1])"
 )
-def prune_list(
-    codes: Codes,
-    weight_table: Floats,
-    classes: Rows,
-    rows: Rows,
-    right_by_default: Rows,
-    bodies: Ints,
-    sizes: NDArray[np.int64],
-    heads: NDArray[np.int64],
-    scorer: Scorer,
-) -> tuple[Rows, Floats]:
-    """From the last rule to the first, drop the conditions and rules that do not earn their charge.
+def work_on_list(
+    problem: Problem,
+    weights: Floats,
+    costs: Floats,
+    search: Search,
+    packed: Packed,
+    positive: int,
+    job: int,
+    order: NDArray[np.int64],
+    bits_a_condition: float,
+    room: int,
+    signals: Floats,
+) -> tuple[Packed, float, Floats, Rows]:
+    """Do a job of `conquer` or `walk_back`. Pruning follows regrowing, and repeats until it is done.
 
-    A rule's p are the rows that it puts right, and its n those that it puts wrong. Rule i is the
-    first `sizes[i]` lines of `bodies[i]`; both change in place, and a dropped rule has size 0.
-    Return the rows that each rule covers, and its p and n.
+    Return the list, the cost of its errors, each rule's worth, and the rows that each covers.
     """
-    covers, counts = np.empty((len(heads), len(rows)), np.uint64), np.zeros((len(heads), 2))
-    reach, right = np.empty_like(covers), np.empty_like(rows)
-    helps, hurts = np.empty_like(rows), np.empty_like(rows)
-    changed, passes = True, 0
-    while changed and passes < MOST_PASSES:
-        for i in range(len(heads)):
-            if passes == 0:
-                covered = covered_among(codes, bodies[i][: sizes[i]], rows, rows)
-                for word in range(len(rows)):
-                    covers[i, word] = covered[word]
-            for word in range(len(rows)):
-                reach[i, word] = reach[i - 1, word] & ~covers[i - 1, word] if i else rows[word]
-        for word in range(len(rows)):
-            right[word] = right_by_default[word]
-        changed, passes = False, passes + 1
-        for i in range(len(heads) - 1, -1, -1):
-            if sizes[i] == 0:
-                continue
-            own, weights = classes[heads[i]], weight_table[heads[i] % len(weight_table)]
-            for word in range(len(rows)):
-                helps[word] = reach[i, word] & own[word] & ~right[word]
-                hurts[word] = reach[i, word] & right[word] & ~own[word]
-            body = pruned(codes, weights, bodies[i][: sizes[i]], helps, hurts, scorer)
-            covered = covered_among(codes, body, rows, rows) if len(body) < sizes[i] else covers[i]
-            p, n = weigh_both(covered, helps, weights), weigh_both(covered, hurts, weights)
-            size = len(body) if p * (1 - 1e-12) > n + scorer[6] * len(body) else 0
-            changed |= size < sizes[i]
-            sizes[i], counts[i, 0], counts[i, 1] = size, p, n
-            for line in range(size):
+    codes, layout, rows, classes, _, _ = problem
+    lines, shapes, default = packed
+    bodies, covers, heads = [], [], []
+    start = 0
+    for i in range(len(shapes)):
+        bodies.append(lines[start : start + shapes[i, 1]])
+        covers.append(covered_among(codes, bodies[i], rows, rows))
+        heads.append(shapes[i, 0])
+        start += shapes[i, 1]
+    rules, fixed = (bodies, covers, heads), positive >= 0 or job == MEASURE
+    last = no_counts(place_columns(layout)[2] if job >= REGROW else 0, len(rows))
+    if job > REGROW:
+        best_first = job == BEST_FIRST
+        conquer(problem, search, order, best_first, bits_a_condition, room, rules, last, signals)
+    worths, errors = np.zeros(len(heads)), 0.0
+    for _ in range(MOST_PASSES + (job == REGROW)):
+        changed = job <= REGROW and walk_back(
+            problem, search, rules, default, positive, job, worths, last, signals
+        )
+        before = default
+        default, errors = settle_heads(rows, classes, weights, costs, rules, default, fixed)
+        if job > REGROW or not (changed or default != before):
+            break
+        job = PRUNE
+
+    n_rules = n_lines = 0
+    for body in bodies:
+        n_rules, n_lines = n_rules + (len(body) > 0), n_lines + len(body)
+    lines, shapes = np.empty((n_lines, 3), np.int32), np.empty((n_rules, 2), np.int64)
+    covered = np.empty((n_rules, len(rows)), np.uint64)
+    n_rules = n_lines = 0
+    for i in range(len(bodies)):
+        body, cover = bodies[i], covers[i]
+        if len(body):
+            shapes[n_rules, 0], shapes[n_rules, 1], worths[n_rules] = heads[i], len(body), worths[i]
+            for line in range(len(body)):
                 for field in range(3):
-                    bodies[i, line, field] = body[line, field]
+                    lines[n_lines + line, field] = body[line, field]
             for word in range(len(rows)):
-                covers[i, word] = covered[word] if size else np.uint64(0)
-                right[word] ^= (right[word] ^ own[word]) & covers[i, word]
-    return covers, counts
+                covered[n_rules, word] = cover[word]
+            n_rules, n_lines = n_rules + 1, n_lines + len(body)
+    return (lines, shapes, default), errors, worths[:n_rules], covered

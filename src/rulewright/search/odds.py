@@ -34,7 +34,7 @@ def residuals(
 def slope(
     odds: Floats, totals: Floats, targets: Floats, labels: Ints, weights: Floats, rows: Rows
 ) -> tuple[float, float]:
-    """Return how fast the log loss falls as the head gains score on some rows, and its curvature."""
+    """Return how fast the log loss falls as the head gains on some rows, and its curvature."""
     fall = curvature = 0.0
     for word in range(len(rows)):
         bits = rows[word]

@@ -1,4 +1,4 @@
-"""One step of the search: count, rank the candidate tests, and add one to a body."""
+"""One step of the search: rank the candidate tests, and add one to a body."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,14 +9,18 @@ from rulewright.search.candidates import (
     LOW,
     SCORE,
     SIZE,
+    STEPS,
     TEST,
     WHERE,
     N,
     P,
+    build_stairs,
     list_candidates,
+    lower_stairs,
     rank_categories,
 )
-from rulewright.search.compiler import helper
+from rulewright.search.compiler import helper, inlined, lean
+from rulewright.search.counting import BINS, OPERATORS, SHIFT, START, WHICH, Places
 from rulewright.search.cover import (
     ABOVE,
     AT_MOST,
@@ -28,141 +32,113 @@ from rulewright.search.cover import (
     OPERATOR,
     Codes,
 )
-from rulewright.search.rows import Floats, Ints, Rows, list_both, weigh_both
+from rulewright.search.rows import Floats, Ints, Rows
 from rulewright.search.scoring import Floor, Scorer, beats, is_refinement, rounding_slack, score
 from rulewright.search.thresholds import best_cut
 
-# The layout has a line for each column: a bit for each operator that it allows, its number of
-# bins, and the shift that turns one of its codes into a bin.
-OPERATORS, BINS, SHIFT = range(3)
+# Room to work in: the best candidates so far, those of one column, its categories, the stairs.
+Scratch = tuple[Floats, Floats, NDArray[np.int64], Floats]
 
 
 @helper
-def count_four(
-    codes: Codes,
-    layout: Ints,
-    columns: NDArray[np.int64],
-    rows: NDArray[np.uint32],
-    weights: Floats,
-    histograms: Floats,
-) -> None:
-    """Fill four histograms in one pass, so that no addition waits for the one before it."""
-    for i in range(4):
-        for code in range(layout[columns[i], BINS]):
-            histograms[i, code] = 0.0
-    a, b, c, d = columns[0], columns[1], columns[2], columns[3]
-    # Unsigned indexes spare numba its check for negative ones.
-    shift_a, shift_b = np.uint64(layout[a, SHIFT]), np.uint64(layout[b, SHIFT])
-    shift_c, shift_d = np.uint64(layout[c, SHIFT]), np.uint64(layout[d, SHIFT])
-    for i in range(len(rows)):
-        row, weight = rows[i], weights[i]
-        histograms[0, codes[a, row] >> shift_a] += weight
-        histograms[1, codes[b, row] >> shift_b] += weight
-        histograms[2, codes[c, row] >> shift_c] += weight
-        histograms[3, codes[d, row] >> shift_d] += weight
-
-
-@helper
-def _open_columns(layout: Ints, body: Ints) -> tuple[NDArray[np.int64], int, int]:
-    """List the columns that may still be tested, padded to a multiple of four."""
-    columns = np.empty(len(layout) + 3, np.int64)
-    size = most_bins = 0
+def make_scratch(layout: Ints, width: int) -> Scratch:
+    most_bins = 0
     for column in range(len(layout)):
-        is_open = layout[column, OPERATORS] != 0
-        for line in range(len(body)):
-            is_open &= body[line, COLUMN] != column or body[line, OPERATOR] != EQUALS
-        if is_open:
-            columns[size] = columns[size + 1] = columns[size + 2] = columns[size + 3] = column
-            size += 1
-            most_bins = max(most_bins, layout[column, BINS])
-    return columns, size, most_bins
+        most_bins = max(most_bins, layout[column, BINS])
+    best, found = np.empty((width, FIELDS)), np.empty((3 * most_bins + 3, FIELDS))
+    return best, found, np.empty(most_bins, np.int64), np.empty(STEPS + 1)
 
 
-@helper
+@inlined
+def _is_settled(body: Ints, column: int) -> bool:
+    settled = False
+    for line in range(len(body)):
+        settled |= (body[line, COLUMN] == column) & (body[line, OPERATOR] == EQUALS)
+    return settled
+
+
+@lean
 def rank_refinements(
-    codes: Codes,
     layout: Ints,
-    weights: Floats,
+    places: Places,
+    n_places: int,
+    histograms: Floats,
     body: Ints,
-    positives: Rows,
-    negatives: Rows,
+    parent: tuple[float, float, bool],
     scorer: Scorer,
     floor: Floor,
     room: int,
-    sample: int,
-    width: int,
-) -> Floats:
-    """Return the `width` best candidates, best first, for a body that covers just these rows."""
-    p0, n0 = weigh_both(positives, positives, weights), weigh_both(negatives, negatives, weights)
-    p_rows, p_weights = list_both(positives, positives, weights, sample)
-    n_rows, n_weights = list_both(negatives, negatives, weights, sample)
-    columns, n_columns, most_bins = _open_columns(layout, body)
-    ps, ns = np.empty((4, most_bins)), np.empty((4, most_bins))
-    found, best = np.empty((3 * most_bins + 3, FIELDS)), np.empty((width, FIELDS))
-    order = np.empty(most_bins, np.int64)
-    monotone, charge, slack = scorer[3], scorer[6], rounding_slack(scorer, p0, n0)
-    only_boundaries = monotone and width == 1 and floor[1] == 0
+    scratch: Scratch,
+) -> int:
+    """Put the best candidates first in the scratch space, in order, and return how many they are.
+
+    `parent` holds the body's p and n, and whether the histograms count them exactly.
+    """
+    p0, n0, _ = parent
+    best, found, order, stairs = scratch
+    charge, slack, width = scorer[6], rounding_slack(scorer, p0, n0), len(best)
+    only_best = scorer[3] and width == 1
+    edges, per_p = only_best and floor[1] == 0, build_stairs(stairs, p0, n0)
     kept = 0
-    for i in range(n_columns):
-        if i % 4 == 0:
-            count_four(codes, layout, columns[i:], p_rows, p_weights, ps)
-            count_four(codes, layout, columns[i:], n_rows, n_weights, ns)
-        operators, bins = np.int64(layout[columns[i], OPERATORS]), layout[columns[i], BINS]
-        these_ps, these_ns = ps[i % 4, :bins], ns[i % 4, :bins]
+    for place in range(n_places):
+        column, start = np.int64(places[place, WHICH]), np.int64(places[place, START])
+        if _is_settled(body, column):
+            continue
+        operators, end = np.int64(layout[column, OPERATORS]), start + layout[column, BINS]
+        ps, ns = histograms[0][start:end], histograms[1][start:end]
         for k in range(
             list_candidates(
-                these_ps, these_ns, operators, p0, n0, charge, room, only_boundaries, order, found
+                ps, ns, operators, parent, charge, room, edges, stairs, per_p, order, found
             )
         ):
             p, n, at = found[k, P], found[k, N], kept
-            if monotone and kept == width and best[at - 1, SIZE] == 1:  # noqa: SIM102
-                if p <= best[at - 1, P] and n >= best[at - 1, N]:
-                    continue
+            if only_best and kept and best[0, SIZE] == 1 and p <= best[0, P] and n >= best[0, N]:
+                continue
             if not is_refinement(p, n, p0, n0, floor):
                 continue
-            value = score(scorer, p, n, int(found[k, SIZE]) - 1, p0, n0)
+            extra = int(found[k, SIZE]) - 1
+            value = score(scorer, p, n, extra, p0, n0)
+            if only_best and extra == 0:
+                lower_stairs(stairs, per_p, p, n)
             while at and beats(
                 value, p, n, best[at - 1, SCORE], best[at - 1, P], best[at - 1, N], slack
             ):
                 at -= 1
             if at < width:
                 kept = min(kept + 1, width)
-                found[k, WHERE], found[k, SCORE] = columns[i], value
+                found[k, WHERE], found[k, SCORE] = place, value
                 for field in range(FIELDS):
-                    for place in range(kept - 1, at, -1):
-                        best[place, field] = best[place - 1, field]
+                    for later in range(kept - 1, at, -1):
+                        best[later, field] = best[later - 1, field]
                     best[at, field] = found[k, field]
-    return best[:kept]
+    return kept
 
 
 @helper
 def spell_test(
     codes: Codes,
     layout: Ints,
+    places: Places,
+    histograms: Floats,
     weights: Floats,
     candidate: Floats,
     positives: Rows,
     negatives: Rows,
+    parent: tuple[float, float, bool],
     scorer: Scorer,
     floor: Floor,
-    sample: int,
+    order: NDArray[np.int64],
 ) -> Ints:
     """Return a candidate's conditions: a set's members, or the best threshold near its bins."""
-    column, operator = int(candidate[WHERE]), int(candidate[TEST])
+    place, operator = int(candidate[WHERE]), int(candidate[TEST])
+    column, start = np.int64(places[place, WHICH]), np.int64(places[place, START])
     low, high, shift = int(candidate[LOW]), int(candidate[HIGH]), layout[column, SHIFT]
     test = np.empty((int(candidate[SIZE]), 3), np.int32)
-    order = np.empty(layout[column, BINS], np.int64)
     order[0] = low
-    p0, n0 = weigh_both(positives, positives, weights), weigh_both(negatives, negatives, weights)
     if operator == IN_SET:
-        operator = EQUALS
-        histograms = np.zeros((2, len(order)))
-        for side in range(2):
-            among = negatives if side else positives
-            rows, row_weights = list_both(among, among, weights, sample)
-            for i in range(len(rows)):
-                histograms[side, codes[column, rows[i]]] += row_weights[i]
-        rank_categories(histograms[0], histograms[1], p0, n0, scorer[6], order)
+        operator, end = EQUALS, start + layout[column, BINS]
+        ps, ns = histograms[0][start:end], histograms[1][start:end]
+        rank_categories(ps, ns, parent[0], parent[1], scorer[6], order)
     elif operator <= ABOVE:
         order[0] = (low + high - 1) // 2
         if shift:

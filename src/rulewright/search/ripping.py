@@ -1,4 +1,4 @@
-"""RIPPER's stages for one class. On small tables, Python between the steps would triple the time.
+"""RIPPER's stages for one class. On small tables, Python between the steps would double the time.
 
 A rule set enters and leaves as one array: its bodies in turn, each followed by a line of `END`.
 """
@@ -8,6 +8,7 @@ from inspect import unwrap
 import numpy as np
 
 from rulewright.search.compiler import helper, kernel
+from rulewright.search.counting import no_counts
 from rulewright.search.cover import Codes, covered_among
 from rulewright.search.description import (
     CODING,
@@ -19,7 +20,7 @@ from rulewright.search.description import (
     strike_out,
     surplus_bits,
 )
-from rulewright.search.grow import climb
+from rulewright.search.grow import climb_from
 from rulewright.search.linking import Linked
 from rulewright.search.prune import best_prefix
 from rulewright.search.rows import Floats, Ints, Rows, weigh_both
@@ -43,8 +44,8 @@ _HEURISTICS = "UniTuple(Tuple((i8, f8, f8, b1)), 3)"
 
 Parts = tuple[Rows, Floats, Rows, Floats]  # As `split` returns them.
 
-_climb, _best_prefix = helper(unwrap(climb)), helper(unwrap(best_prefix))
-_split, _wide_prefix = helper(unwrap(split)), helper(unwrap(wide_prefix))
+# Compiled code cannot call a kernel's wrapper, so it gets the function inside.
+_split, _best_prefix, _wide_prefix = (helper(unwrap(f)) for f in (split, best_prefix, wide_prefix))
 
 
 @kernel(f"i4[:, ::1]({_PROBLEM}, {_LIMITS}, {_HEURISTICS}, {LOTTERY}, i4[:, ::1], i8, i8, i8)")
@@ -126,14 +127,16 @@ def _grow_and_prune(
     growing, weights, pruning, held = parts
     grower = (grow[0], grow[1], grow[2], grow[3], P, N, 0.0)
     ps, ns = _both(growing, positives), _both(growing, negatives)
-    body = _climb(
-        codes, layout, weights, start, ps, ns, grower, NO_SCORER, floor, max_conditions, _EVERY_ROW
-    )
+    body = climb_from(
+        codes, layout, weights, start, ps, ns,
+        grower, NO_SCORER, floor, max_conditions, _EVERY_ROW, no_counts(0, 0),
+    )  # fmt: skip
     if len(body) > 1 and weigh_both(pruning, pruning, held) > 0:
         pruner = (prune[0], prune[1], prune[2], prune[3], P, N, 0.0)
         ps, ns = _both(pruning, positives), _both(pruning, negatives)
         body = _best_prefix(codes, held, body, ps, ns, pruner)
-    return _wide_prefix(codes, row_weights, body, left, left, min_coverage)  # type: ignore[no-any-return]
+    body = _wide_prefix(codes, row_weights, body, left, left, min_coverage)
+    return body
 
 
 @helper
@@ -163,7 +166,12 @@ def _keep_shortest(
 
 @helper
 def _count(
-    problem: Problem, bodies: list[Ints], covers: list[Rows], left: Rows, first: int, tallies: Floats
+    problem: Problem,
+    bodies: list[Ints],
+    covers: list[Rows],
+    left: Rows,
+    first: int,
+    tallies: Floats,
 ) -> None:
     """Tally the rules from `first` on, given the rows that reach it."""
     _, weights, positives, negatives, _ = problem

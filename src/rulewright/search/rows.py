@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.search.compiler import helper, kernel
+from rulewright.search.compiler import helper, kernel, lean
 from rulewright.search.instructions import count_ones, lowest_one
 
 Rows = NDArray[np.uint64]
@@ -43,7 +43,7 @@ def holds(rows: Rows, indexes: NDArray[np.uint32]) -> NDArray[np.bool_]:
     return ((rows[indexes >> 6] >> (indexes & 63)) & np.uint64(1)).astype(np.bool_)
 
 
-@helper
+@lean
 def count_both(rows: Rows, others: Rows) -> int:
     total = 0
     for word in range(len(rows)):
@@ -51,7 +51,7 @@ def count_both(rows: Rows, others: Rows) -> int:
     return total
 
 
-@helper
+@lean
 def weigh_both(rows: Rows, others: Rows, weights: Floats) -> float:
     if len(weights) == 0:
         return float(count_both(rows, others))

@@ -37,7 +37,7 @@ def isometrics(
     leeway = np.ptp(np.quantile(_sample(heuristic, P, N), [0.1, 0.9])) / 50
     found = []
     for value in values:
-        points = np.array(tracer.lines(value)[0][0], np.float64)  # type: ignore[index]
+        points = np.array(tracer.lines(value)[0][0], np.float64)
         if points.ndim:
             there = raw_values(heuristic, {"p": points[:, 1], "n": points[:, 0], "P": P, "N": N})
             points[~(np.abs(there - value) <= leeway)] = np.nan

@@ -162,12 +162,13 @@ def _tangents(heuristic: Heuristic, points: Points) -> Floats:
         short, long = (np.array(_gradient(heuristic, points, k * share)) for k in (1, 2))
         with np.errstate(all="ignore"):
             by_n, by_p = 4 * short - long  # The errors of the two steps cancel (Richardson).
-            return np.column_stack([by_n * N, by_p * P]) / np.hypot(by_n * N, by_p * P)[:, None]
+            rise = np.column_stack([by_n * N, by_p * P])
+            return np.asarray(rise / np.hypot(*rise.T)[:, None])
 
     # On a ridge, at a jump or near a pole, the direction depends on the step, and means nothing.
     near, far = directions(_STEP), directions(2 * _STEP)
     steady = np.abs(near - far).max(axis=1) < _STRAIGHT / 10
-    return np.column_stack([points["n"] / N, points["p"] / P, near])[steady]
+    return np.column_stack([points["n"] / N, points["p"] / P, near]).compress(steady, axis=0)
 
 
 def _shape(

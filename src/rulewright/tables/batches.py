@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from rulewright.errors import RulewrightError, notify
@@ -49,26 +50,37 @@ def read_batches(
         check_columns(opened, list(wanted), options)
         kept = find_columns(keep, opened.names, "--keep")
         spelling = Spelling(opened, options.resolved(opened.names))
-        # A frame with no columns would have no rows.
-        names = list(dict.fromkeys([*wanted, *kept])) or opened.names[:1]
-        empty = True
-        for batch in opened.batches(names):
-            empty = False
+        # The first column shows a row of totals, and gives rows to a model that tests nothing.
+        first = opened.names[:1] if not (opened.typed and wanted) else []
+        batch = None
+        for batch in opened.batches(list(dict.fromkeys([*first, *wanted, *kept]))):
             typed = _typed(batch, wanted, spelling) if wanted else batch.frame
             share = min(1.0, batch.lines[-1] / max(1, opened.n_rows))
             yield Rows(typed, pick(batch.frame, kept), share)
-    if empty:
+    if batch is None:
         raise RulewrightError(f"{opened.name} has no rows. Give a file with data in it.")
+    if not opened.typed and _cells(batch, first[0], opened).ends_in_total():
+        notify(f"The last prediction is for {opened.unit} {batch.lines[-1]:,}, which holds totals.")
     for doubt in spelling.doubts():
         notify(doubt)
 
 
+def _cells(batch: Batch, name: str, source: Source) -> Cells:
+    return Cells(name, batch.frame[name].alias(""), batch.lines, source.unit)
+
+
 def _typed(batch: Batch, wanted: dict[str, Column], spelling: Spelling) -> pl.DataFrame:
     def read(name: str) -> pl.Series:
-        cells = Cells(name, batch.frame[name].alias(""), batch.lines, spelling.source.unit)
-        return by_model(cells, wanted[name], spelling)
+        return by_model(_cells(batch, name, spelling.source), wanted[name], spelling)
 
     typed = dict(spelling.in_two_rounds(read, wanted))
+    if len(typed) > 2 and all(column.has_nulls() for column in typed.values()):
+        # Such as a row of units below the header.
+        hollow = np.all([column.is_null().to_numpy() for column in typed.values()], axis=0)
+        spelling.source.notes += [
+            f"No column that the rules test has a value on {spelling.source.unit} {line:,}."
+            for line in batch.lines[hollow]
+        ]
     return pl.DataFrame({name: typed[name] for name in wanted})
 
 

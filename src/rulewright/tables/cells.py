@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rulewright.tables.options import ReadOptions, listing, quoted
 from rulewright.tables.source import Source
-from rulewright.tables.words import GAP_WORDS, MISSING_WORDS
+from rulewright.tables.words import GAP_WORDS, MISSING_WORDS, TOTAL_WORDS, fold
 
 T = TypeVar("T")
 
@@ -29,6 +29,12 @@ class Cells(NamedTuple):
         """Such as "'abc' on line 12"."""
         row = mask.arg_true()[0]
         return f"{quoted(self.text[row])} on {self.unit} {self.lines[row]:,}"
+
+    def ends_in_total(self) -> bool:
+        """Whether the last cell, and no other, says something like "Total"."""
+        word = self.text[-1]
+        is_total = isinstance(word, str) and fold(word).rstrip(":") in TOTAL_WORDS
+        return is_total and (self.text == word).sum() == 1 < len(self.text)
 
     def unread(self, values: pl.Series) -> pl.Series:
         """Which cells hold text that gave no value."""

@@ -21,16 +21,11 @@ _PER_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 def read_columns(columns: Sequence[pl.Series]) -> list[Typed]:
-    names = [column.name for column in columns]
-    if any(name == "*" or name.startswith("^") for name in names):
-        # polars takes these names for patterns, even in a method of a Series.
-        read = read_columns([column.alias(repr(column.name)) for column in columns])
-        return [(c._replace(name=name), v) for name, (c, v) in zip(names, read, strict=True)]
     dtypes = [column.dtype for column in columns]
     coded = {}
     for index, dtype in enumerate(dtypes):
         if type(dtype) is pl.String:
-            dtypes[index] = own_categorical()
+            dtypes[index] = _own_categorical()
             coded[index] = columns[index].cast(dtypes[index])
         elif type(dtype) in (pl.Categorical, pl.Enum):
             coded[index] = columns[index]
@@ -41,7 +36,7 @@ def read_columns(columns: Sequence[pl.Series]) -> list[Typed]:
     ]
 
 
-def own_categorical() -> pl.Categorical:
+def _own_categorical() -> pl.Categorical:
     """A type whose codes count from 0, and which leaves nothing in polars' shared categories."""
     return pl.Categorical(pl.Categories.random())
 

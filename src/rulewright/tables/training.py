@@ -1,32 +1,24 @@
 """Read a file to learn from, or to score a model on: columns, labels and weights."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rulewright.errors import RulewrightError
 from rulewright.files import PathLike
-from rulewright.tables.batches import by_model, check_columns, labels_as
-from rulewright.tables.cells import Cells, Spelling
-from rulewright.tables.frames import LazyValues, as_labels, as_weights
+from rulewright.tables.batches import by_model, check_columns
+from rulewright.tables.frames import LazyValues, as_labels
 from rulewright.tables.from_polars import read_columns
-from rulewright.tables.gathering import Gathered
-from rulewright.tables.identifiers import counts_rows, is_key, is_unique_text
-from rulewright.tables.judging import as_text, judge, read_numbers
+from rulewright.tables.labelled import LabelledRows, Weights
 from rulewright.tables.layout import Wishes
 from rulewright.tables.memory import bytes_to_learn, check_memory
 from rulewright.tables.opening import open_source
-from rulewright.tables.options import ReadOptions, counted, find_column, listing
+from rulewright.tables.options import ReadOptions
 from rulewright.tables.reading import check_frame_fits
-from rulewright.tables.source import Scratch, Source
+from rulewright.tables.source import Scratch
 from rulewright.tables.table import Column, Labels, Table
-from rulewright.tables.words import TOTAL_WORDS, fold
-
-Weights = NDArray[np.float64] | None
 
 
 class Training(NamedTuple):
@@ -61,7 +53,7 @@ def read_training(
             f"Learning from {opened.name} (about {opened.n_rows:,} rows of {n_columns:,} columns)",
             "Learn from a sample of its rows, or leave columns out with --ignore.",
         )
-        rows = _LabelledRows(opened, options, target, weight)
+        rows = LabelledRows(opened, options, target, weight)
         labels = as_labels(rows.read_labels())
         weights = rows.read_weights()
         store = _Store(on_disk=rows.gathered.is_large)
@@ -82,7 +74,7 @@ def read_frame_and_target(
     """What `read_training` reads, as a polars frame and series."""
     with open_source(source, options, _wishes(target)) as opened:
         check_frame_fits(opened)
-        rows = _LabelledRows(opened, options.resolved(opened.names), target, weight)
+        rows = LabelledRows(opened, options.resolved(opened.names), target, weight)
         y = rows.read_labels()
         classes = as_labels(y).classes
         weights = rows.read_weights()
@@ -109,7 +101,7 @@ def read_labelled(
         check_frame_fits(opened)
         if or_last and target not in opened.names and opened.names[-1] not in wanted:
             target = None
-        rows = _LabelledRows(opened, options.resolved(opened.names), target, weight, list(wanted))
+        rows = LabelledRows(opened, options.resolved(opened.names), target, weight, list(wanted))
         if target is None:
             rows.remarks.append(f"Target: {rows.target!r} (the last column).")
         y = rows.read_labels(classes)
@@ -127,153 +119,6 @@ def read_labelled(
 
 def _wishes(*names: str | None) -> Wishes:
     return Wishes(frozenset(name for name in names if name))
-
-
-class _LabelledRows:
-    """The rows of a file that have a label. Read the labels first."""
-
-    def __init__(
-        self,
-        source: Source,
-        options: ReadOptions,
-        target: str | None,
-        weight: str | None,
-        needed: Sequence[str] | None = None,
-    ) -> None:
-        self.source = source
-        self.spelling = Spelling(source, options)
-        self.remarks: list[str] = []
-        self._weight = weight and find_column(weight, source.names, "the weights")
-        self._named = target and find_column(target, source.names, "the target")
-        chosen = {self._named, self._weight, *(needed or ())}
-        if needed is None or not target:
-            chosen.update(set(source.names).difference(options.ignore))
-        self.gathered = Gathered(source, [name for name in source.names if name in chosen])
-        others = [name for name in self.gathered.names if name != self._weight]
-        if not others or (self._named and self._named == self._weight):
-            raise RulewrightError("No column is left to be the target. Name one with --target.")
-        self.target = self._named or others[-1]
-        self._features = [name for name in others if name != self.target]
-        if not source.typed:
-            self._leave_out_total()
-
-    def _leave_out_total(self) -> None:
-        first = self.gathered.cells(self.gathered.names[0])
-        word = first.text[-1]
-        is_total = word and fold(word).rstrip(":") in TOTAL_WORDS and first.name != self.target
-        if is_total and (first.text == word).sum() == 1 < len(first.text):
-            self.remarks.append(f"Left out {first.unit} {first.lines[-1]:,}, which holds totals.")
-            self.gathered.keep_rows(first.text.ne_missing(word))
-
-    def read_labels(self, classes: Sequence[Any] | None = None) -> pl.Series:
-        cells = self.gathered.cells(self.target)
-        self.spelling.can_wait = False
-        if classes is None:
-            labels = _as_classes(cells._replace(text=judge(cells, self.spelling, keep_words=True)))
-        else:
-            labels = labels_as(cells, classes, self.spelling)
-        if labels.null_count() == len(labels):
-            raise RulewrightError(
-                f"The target {self.target!r} is empty in every row. Name another with --target."
-            )
-        if labels.null_count():
-            line = cells.lines[labels.is_null().arg_true()[0]]
-            self.remarks.append(
-                f"Left out {counted(labels.null_count(), 'row')} with no label "
-                f"(the first is {cells.unit} {line:,})."
-            )
-            self.gathered.keep_rows(labels.is_not_null())
-        return labels.drop_nulls().alias(self.target)
-
-    def read_weights(self) -> Weights:
-        weights = self.gathered.weights
-        if self._weight:
-            cells = self.gathered.cells(self._weight)
-            numbers = read_numbers(cells, self.spelling).cast(pl.Float64)
-            wrong = ~(numbers.is_finite() & (numbers >= 0)).fill_null(False)
-            if wrong.any():
-                raise RulewrightError(
-                    f"Weights cannot be negative or missing, but column {self._weight!r} has "
-                    f"{cells.first(wrong)}. Mend it, or give the row a weight of 0."
-                )
-            instead = "" if weights is None else ", in place of the file's own weights"
-            self.remarks.append(f"Rows are weighted by {self._weight!r}{instead}.")
-            weights = numbers.to_numpy()
-        elif weights is not None:
-            self.remarks.append("Rows are weighted as the file says.")
-        return as_weights(weights, len(self.gathered.lines))
-
-    def features(self) -> Iterator[pl.Series]:
-        """The typed columns, but for identifiers, in no fixed order."""
-        options = self.spelling.options
-        vouched = {*options.categorical, *options.numeric, *options.ordered}
-        identifiers = []
-        for name, series in self.spelling.in_two_rounds(
-            lambda name: judge(self.gathered.cells(name), self.spelling), self._features
-        ):
-            if name not in vouched and self._is_identifier(name, series):
-                identifiers.append(name)
-            else:
-                yield series.alias(name)
-        if identifiers:
-            self.remarks.append(
-                f"Left out what looks like an identifier: {listing(identifiers)}. "
-                "To learn from it, name it in --categorical or --numeric."
-            )
-        if len(identifiers) == len(self._features):
-            raise RulewrightError(
-                f"{self.source.name} has no column to learn from besides the target "
-                f"{self.target!r}. {' '.join(self.remarks[-1:]) if identifiers else _ONE_COLUMN}"
-            )
-
-    def _is_identifier(self, name: str, series: pl.Series) -> bool:
-        dtype = series.dtype
-        if dtype in (pl.String, pl.Categorical):
-            return is_unique_text(series.drop_nulls().n_unique(), series.count())
-        if not (dtype.is_integer() or dtype.is_float()):
-            return False
-        values = series.to_numpy()
-        if is_key(name, values):
-            return True
-        if counts_rows(values):
-            self.spelling.warn(name, "{} counts the rows. If it is an identifier, give --ignore.")
-        return False
-
-    def notes(self, columns: Sequence[Column], classes: NDArray[Any]) -> list[str]:
-        kinds = Counter(column.kind for column in columns)
-        rows = counted(len(self.gathered.lines), "row")
-        taken = "" if self._named else " (the last column)"
-        return [
-            f"Read {', '.join([self.source.name, *self.source.facts])}: {rows}.",
-            f"Target: {self.target!r}{taken}, with {counted(len(classes), 'class')}: "
-            f"{listing(classes.tolist(), 6)}.",
-            f"Columns: {', '.join(f'{n:,} {kind}' for kind, n in kinds.most_common())}.",
-            *self.spelling.facts(),
-            *self.remarks,
-            *self.spelling.doubts(),
-        ]
-
-    def to_remember(self) -> dict[str, Any]:
-        reading = self.spelling.to_remember()
-        if not self.source.has_header:
-            # Columns are known only by their places, which shift if one is taken out.
-            width = len(self.source.names)
-            ends_in_target = self.target == self.source.names[-1]
-            reading["widths"] = [width, width - 1] if ends_in_target else [width]
-        return reading
-
-
-_ONE_COLUMN = "If its columns were not told apart, give --delimiter."
-
-
-def _as_classes(cells: Cells) -> pl.Series:
-    labels = cells.text
-    if labels.dtype.is_float() or labels.dtype.is_decimal():
-        labels = labels.cast(pl.Float64).fill_nan(None)
-        whole = labels.cast(pl.Int64, strict=False)
-        return whole if whole.cast(pl.Float64).equals(labels) else labels
-    plain = labels.dtype.is_integer() or labels.dtype == pl.Boolean
-    return labels if plain else as_text(cells).text
 
 
 class _Store:

@@ -53,7 +53,8 @@ class _Placer(Artist):
     def place(
         self, label: _Label, taken: list[Bbox], renderer: RendererBase, scale: float
     ) -> Bbox | None:
-        width, height = label.text.get_window_extent(renderer).size / 2 + 1.5 * scale
+        padded = label.text.get_window_extent(renderer).padded(1.5 * scale)
+        width, height = padded.width / 2, padded.height / 2
         for anchor in label.anchors:
             for across, up in label.sides:
                 gap = (_MARKER + 0.5) * scale

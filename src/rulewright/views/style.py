@@ -16,7 +16,6 @@ ORANGE, SKY, INK, GREY = "#E69F00", "#56B4E9", "#222222", "#999999"
 PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, INK)
 
 # With a fixed salt and no date, the same figure gives the same bytes.
-_SALT = {"svg.hashsalt": "rulewright"}
 _METADATA: dict[str, dict[str, None]] = {
     "png": {},
     "svg": {"Date": None},
@@ -60,5 +59,5 @@ def save_axes(ax: Axes, path: PathLike) -> None:
 def save_figure(figure: Figure, path: PathLike, *, dpi: int = 150) -> None:
     """Write a PNG, SVG or PDF file. A failure leaves the old file whole."""
     kind = check_picture_path(path)
-    with replacing(path) as scratch, scratch.open("wb") as file, rc_context(_SALT):
-        figure.savefig(file, format=kind, dpi=dpi, bbox_inches="tight", metadata=_METADATA[kind])
+    with replacing(path) as scratch, rc_context({"svg.hashsalt": "rulewright"}):
+        figure.savefig(scratch, format=kind, dpi=dpi, bbox_inches="tight", metadata=_METADATA[kind])

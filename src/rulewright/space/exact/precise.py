@@ -51,8 +51,8 @@ def precise_ranks(tree: Node, counts: Counts) -> NDArray[np.int64]:
 
 def _context(digits: int) -> Any:
     """With no traps, 1/0 and 0/0 give infinity and NaN, as floats do."""
-    limits = {"Emin": decimal.MIN_EMIN, "Emax": decimal.MAX_EMAX}
-    return decimal.localcontext(decimal.Context(digits, traps=[]), **limits)
+    context = decimal.Context(digits, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX, traps=[])
+    return decimal.localcontext(context)
 
 
 class _Evaluation:

@@ -1,0 +1,44 @@
+"""How much the default learner asks of a rule. It follows from the table's size and noise."""
+
+from math import log2
+
+from rulewright.learners.drafting import Draft
+from rulewright.learners.task import Task
+
+K = dict(m=40, mdiv=50.0, pdiv=2e-4, size=1.5, regrow=True, price=0.55, ch=0.5)
+
+
+class Pricing:
+    """All amounts are in rows.
+
+    Attributes:
+        m: The m of the m-estimate that selects and prunes each rule.
+        charge: The negatives that a condition counts for while its rule is found.
+        bits_needed: The evidence that a rule needs for each of its conditions.
+    """
+
+    def __init__(self, task: Task, condition_cost: float | None, min_evidence: float) -> None:
+        self.sizes = (task.counts(task.rows) * task.stakes.class_weights).tolist()
+        present = (k for k, size in enumerate(self.sizes) if size > 0)
+        self.rarest_first = sorted(present, key=self.sizes.__getitem__)
+        self.total = sum(self.sizes)
+        self._bits, self._price = task.bits_per_condition(), condition_cost
+        # The second largest class sets the scale, so that a rare class in a large table is found.
+        scale = self.sizes[self.rarest_first[-2]] if len(self.rarest_first) > 1 else 0.0
+        self._least_price = max(0.5, scale * K["pdiv"])
+        self.m = max(K["m"], 10 * int(scale / K["mdiv"] / 10 - 8))
+        self.charge = max(K["ch"], self._least_price / 2) if condition_cost is None else condition_cost / 2
+        self.bits_needed = min_evidence * self._bits
+
+    def price(self, draft: Draft) -> float:
+        """The errors that a condition must save: the bits that name it, over those of an error.
+
+        Where labels are noisy an error takes few bits, and so the price is high.
+        """
+        if self._price is not None:
+            return self._price
+        # A training error is optimistic, so each condition is taken to hide half an error.
+        error = min(0.49, (draft.errors + 1 + draft.n_conditions / 2) / self.total)
+        wrong_classes = max(1, len(self.rarest_first) - 1)
+        price = K["price"] * self._bits / log2((1 - error) / error * wrong_classes)
+        return max(self._least_price, price)
