@@ -58,9 +58,8 @@ def test_from_a_spreadsheet_to_a_database(kind, dialect, cli, tmp_path, monkeypa
     assert "WEIGHTS [gut: 1, säumig: 5]" in learned
     # The new threshold is some loan's amount, so that one row lies exactly on it.
     threshold = frame["Höhe in €"].drop_nulls().sort()[450]
-    edited, n_edits = re.subn(
-        r'("Höhe in €" (?:>|<=)) [\d.]+', rf"\1 {threshold}", learned, count=1
-    )
+    test = '"Höhe in €" >' if '"Höhe in €" >' in learned else '"Höhe in €" <='
+    edited, n_edits = re.subn(rf"{test} [\d.]+", f"{test} {threshold}", learned, count=1)
     assert n_edits == 1
     (tmp_path / "edited.rules").write_text(edited, "utf-8")
 

@@ -69,8 +69,9 @@ class Data(NamedTuple):
 def split_tests(body):
     """Group a body's lines: adjacent `=` on one column are one set."""
     tests = []
-    for (_, operator), lines in groupby(body, lambda line: line[:2]):
-        tests += [list(lines)] if operator == EQUALS else [[line] for line in lines]
+    for (_, operator), group in groupby(body, lambda line: line[:2]):
+        lines = list(group)
+        tests += [lines] if operator == EQUALS else [[line] for line in lines]
     return tests
 
 

@@ -62,9 +62,8 @@ def test_rule_after_rule_equals_the_twin_though_counts_are_kept():
             expected = plain.climb(data, start, grower, selector, *limits)
             if pruner:
                 expected = plain.drop_conditions(data, expected, pruner)
-            assert find(case, data, start, (grower, selector, pruner), limits, last) == expected, (
-                seed
-            )
+            found = find(case, data, start, (grower, selector, pruner), limits, last)
+            assert found == expected, seed
             lengths.add(len(expected))
             if expected:
                 data = data.among(~plain.covers(case.codes, expected))
@@ -111,5 +110,5 @@ def test_rank_key_is_the_score_then_p_then_less_n(heuristic):
 
 def test_rank_key_lets_no_rounding_break_a_tie():
     scorer = compiled(plain.Scorer("precision", 1.0, 1.0))
-    assert 0.1 / (0.1 + 0.2) != 1 / 3
-    assert rank_key(scorer, 0.1, 0.2, 0, 1, 1)[0] == rank_key(scorer, 1, 2, 0, 1, 1)[0]
+    assert 0.3 / (0.3 + 0.1) != 3 / 4
+    assert rank_key(scorer, 0.3, 0.1, 0, 1, 1)[0] == rank_key(scorer, 3, 1, 0, 1, 1)[0]

@@ -10,7 +10,7 @@ from rulewright.learners.checks import flag, number, whole_number
 from rulewright.learners.costs import find_class
 from rulewright.learners.drafting import Draft, Drafter
 from rulewright.learners.finding import Finder
-from rulewright.learners.pricing import Pricing, K
+from rulewright.learners.pricing import Pricing
 from rulewright.learners.task import NO_LIMIT, BinnedRule, Examples, Task, Theory
 from rulewright.learners.thinning import on_all_rows, thin
 from rulewright.learners.threads import run_all
@@ -104,7 +104,9 @@ class _Recipe:
         task, heads = self.task, self.pricing.rarest_first
         task.progress.expect(self.pricing.total)
         rules = covering.unordered(task, self._finder(), heads, self.room).rules
-        as_list = Theory("list", self._ranked(rules), task.best_head(covering.uncovered(task, rules)))
+        as_list = Theory(
+            "list", self._ranked(rules), task.best_head(covering.uncovered(task, rules))
+        )
         draft = Drafter(task).measure(self._revision(0.0), as_list)
         revision = self._revision(self.pricing.price(draft))
         if self.simplify:
@@ -137,11 +139,12 @@ class _Recipe:
         revision, room = self._revision(price), self.task.max_rules
         if self.simplify:
             drafts = self._each(
-                lambda draft: drafter.shorten(revision, drafter.prune(revision, draft), room), drafts
+                lambda draft: drafter.shorten(revision, drafter.prune(revision, draft), room),
+                drafts,
             )
         # The best of two training errors flatters, so size counts half as much again.
-        best = min(drafts, key=lambda d: round(d.errors + K["size"] * price * d.n_conditions, 6))
-        if self.simplify and K["regrow"]:
+        best = min(drafts, key=lambda d: round(d.errors + 1.5 * price * d.n_conditions, 6))
+        if self.simplify:
             [best] = self._each(partial(drafter.regrow, revision), [best])
         return best.as_theory()
 

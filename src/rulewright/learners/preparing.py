@@ -84,7 +84,9 @@ def prepare(
     stakes = _stakes(labels, weights, cost, class_weight)
     wanted = _usable_columns(table) if columns is None else _named_columns(table, columns)
     bins = bin_table(table, labels, wanted, threads)
-    classes, rows = split_classes(np.require(labels.codes, np.int32, "CW"), len(labels.classes))
+    classes, rows = split_classes(
+        np.require(labels.codes, np.int32, ["C", "W"]), len(labels.classes)
+    )
     layout = _layout(bins, allowed)
     task = Task(bins, labels, layout, rows, classes, weights, stakes, *limits, seed, threads)
     task.operators_given = operators is not None

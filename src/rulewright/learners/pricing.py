@@ -5,7 +5,9 @@ from math import log2
 from rulewright.learners.drafting import Draft
 from rulewright.learners.task import Task
 
-K = dict(m=40, mdiv=50.0, pdiv=2e-4, size=1.5, regrow=True, price=0.55, ch=0.5)
+_LEAST_M = 40
+_LEAST_PRICE = 0.5
+_BITS_COUNTED = 0.55  # Many tests say nearly the same, so not all of a condition's bits are due.
 
 
 class Pricing:
@@ -25,9 +27,13 @@ class Pricing:
         self._bits, self._price = task.bits_per_condition(), condition_cost
         # The second largest class sets the scale, so that a rare class in a large table is found.
         scale = self.sizes[self.rarest_first[-2]] if len(self.rarest_first) > 1 else 0.0
-        self._least_price = max(0.5, scale * K["pdiv"])
-        self.m = max(K["m"], 10 * int(scale / K["mdiv"] / 10 - 8))
-        self.charge = max(K["ch"], self._least_price / 2) if condition_cost is None else condition_cost / 2
+        self._least_price = max(_LEAST_PRICE, scale / 5000)
+        self.m = max(_LEAST_M, 10 * int(scale / 500) - 80)
+        self.charge = (
+            max(_LEAST_PRICE, self._least_price / 2)
+            if condition_cost is None
+            else condition_cost / 2
+        )
         self.bits_needed = min_evidence * self._bits
 
     def price(self, draft: Draft) -> float:
@@ -40,5 +46,5 @@ class Pricing:
         # A training error is optimistic, so each condition is taken to hide half an error.
         error = min(0.49, (draft.errors + 1 + draft.n_conditions / 2) / self.total)
         wrong_classes = max(1, len(self.rarest_first) - 1)
-        price = K["price"] * self._bits / log2((1 - error) / error * wrong_classes)
+        price = _BITS_COUNTED * self._bits / log2((1 - error) / error * wrong_classes)
         return max(self._least_price, price)

@@ -8,9 +8,9 @@ from rulewright.learners.covering import uncovered
 from rulewright.learners.splitting import lottery_for, seeds
 from rulewright.learners.task import BinnedRule, Task, Theory
 from rulewright.learners.textbook import class_sizes, merged, rarest_to_commonest, with_operators
+from rulewright.search.counting import OPERATORS
 from rulewright.search.cover import EMPTY_BODY
 from rulewright.search.linking import link
-from rulewright.search.counting import OPERATORS
 from rulewright.search.ripping import END, Limits, Problem, delete_rules, work_through
 from rulewright.search.rows import Ints
 

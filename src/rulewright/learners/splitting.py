@@ -28,7 +28,7 @@ def lottery_for(task: Task, prune_share: float) -> Lottery:
             f"prune_share is {prune_share!r}, but a rule needs rows both to grow and to be pruned "
             "on. Give a number above 0 and below 1."
         )
-    labels = np.require(task.labels.codes, np.int32, "CW")
+    labels = np.require(task.labels.codes, np.int32, ["C", "W"])
     hashes = hash_rows(task.bins.codes, np.flatnonzero(task.layout[:, OPERATORS]), labels)
     # Whole weights count rows. Under other weights a row is one example, and is never divided.
     counts = task.weights if (task.weights == task.weights.round()).all() else task.weights[:0]

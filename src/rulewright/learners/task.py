@@ -4,8 +4,6 @@ import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import numpy as np
-
 from rulewright.learners.bins import Bins
 from rulewright.learners.progress import Progress
 from rulewright.learners.stakes import Stakes

@@ -9,10 +9,10 @@ from rulewright.learners.checks import whole_number
 from rulewright.learners.covering import Find
 from rulewright.learners.preparing import operator_mask
 from rulewright.learners.task import BinnedRule, Examples, Task
+from rulewright.search.counting import OPERATORS
 from rulewright.search.cover import ABOVE, EQUALS, NOT_MISSING
 from rulewright.search.linking import Linked
 from rulewright.search.prune import drop_conditions
-from rulewright.search.counting import OPERATORS
 from rulewright.search.rows import Floats, Ints
 
 

@@ -10,7 +10,9 @@ from rulewright.learners.task import Task, Theory
 from rulewright.learners.threads import run_all
 from rulewright.search.rows import UNIT_WEIGHTS, Floats, holds, split_classes, weigh_each
 
-_PROTECTED = 0.1  # No class is thinned to less than this share of the sample, so a rare one is whole.
+_PROTECTED = (
+    0.1  # No class is thinned to less than this share of the sample, so a rare one is whole.
+)
 _ROWS_A_BLOCK = 1 << 18
 
 
@@ -67,4 +69,6 @@ def _draw(task: Task, rates: Floats) -> NDArray[np.intp]:
         rows = start + np.flatnonzero(chances < rates[labels])
         return rows[holds(task.rows, rows.astype(np.uint32))]
 
-    return np.concatenate(run_all(draw, range(0, len(task.labels.codes), _ROWS_A_BLOCK), task.n_jobs))
+    return np.concatenate(
+        run_all(draw, range(0, len(task.labels.codes), _ROWS_A_BLOCK), task.n_jobs)
+    )

@@ -111,8 +111,8 @@ def list_candidates(
             all_p += ps[code]
             all_n += ns[code]
     size = 0
+    keep_all = not only_boundaries or (ns[0] > 0 and not allows(operators, NOT_MISSING))
     if allows(operators, AT_MOST) or allows(operators, ABOVE):
-        keep_all = not only_boundaries or (ns[0] > 0 and not allows(operators, NOT_MISSING))
         p = n = 0.0
         low = 0
         for high in range(1, len(ps)):
@@ -142,7 +142,7 @@ def list_candidates(
             for code in range(1, len(ps)):
                 if _promises(stairs, per_p, all_p - ps[code], all_n - ns[code]):
                     _put(found, size, all_p - ps[code], all_n - ns[code], DIFFERS, code, code, 1)
-                    size += ns[code] > 0
+                    size += (ns[code] > 0) | (keep_all & (ps[code] > 0))
         largest = min(room, n_filled - 1 - allows(operators, DIFFERS))
         smallest = 1 + allows(operators, EQUALS)
         if allows(operators, IN_SET) and largest >= smallest:

@@ -39,7 +39,9 @@ def inlined(function: Callable[Arguments, Result]) -> Callable[Arguments, Result
     return _register(function, forceinline=True)
 
 
-def _register(function: Callable[Arguments, Result], **options: bool) -> Callable[Arguments, Result]:
+def _register(
+    function: Callable[Arguments, Result], **options: bool
+) -> Callable[Arguments, Result]:
     # Unlike njit, this does not compile another copy for each literal argument.
     register = register_jitable(error_model="numpy", pipeline_class=helper_compiler(), **options)
     return cast(Callable[Arguments, Result], register(function))

@@ -52,9 +52,9 @@ def room_for_counts(layout: Ints, words: int) -> Counts:
 def copy_counts(counts: Counts) -> Counts:
     histograms, counted = np.empty(counts[0].shape), np.empty(counts[1].shape, np.uint64)
     for side in range(2):
-        for at in range(histograms.shape[1]):
+        for at in range(counts[0].shape[1]):
             histograms[side, at] = counts[0][side, at]
-        for word in range(counted.shape[1]):
+        for word in range(counts[1].shape[1]):
             counted[side, word] = counts[1][side, word]
     return histograms, counted
 

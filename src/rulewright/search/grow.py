@@ -3,7 +3,15 @@
 import numpy as np
 
 from rulewright.search.compiler import helper, kernel
-from rulewright.search.counting import COUNTS, Counts, copy_counts, is_exact, no_counts, place_columns, recount
+from rulewright.search.counting import (
+    COUNTS,
+    Counts,
+    copy_counts,
+    is_exact,
+    no_counts,
+    place_columns,
+    recount,
+)
 from rulewright.search.cover import Codes, covered_among, keep_passing
 from rulewright.search.prune import pruned
 from rulewright.search.refine import extend, make_scratch, rank_refinements, spell_test

@@ -37,7 +37,7 @@ def work_on_list(
     room: int,
     signals: Floats,
 ) -> tuple[Packed, float, Floats, Rows]:
-    """Do a job of `conquer` or `walk_back`. Pruning follows regrowing, and repeats until it is done.
+    """Do a job of `conquer` or `walk_back`. Pruning follows regrowing, until nothing changes.
 
     Return the list, the cost of its errors, each rule's worth, and the rows that each covers.
     """

@@ -69,7 +69,7 @@ def _add_rest(
         for q in range(len(rows)):
             value, gap = rest[column, rows[q]], gaps[column]
             for j in range(len(others)):
-                diff = _diff(value, others[j], gap, np.float32(1))
+                diff = _diff(value, others[j], gap, np.float32(1))  # type: ignore[arg-type]
                 tile[q, j] += diff * diff if squared else diff
 
 

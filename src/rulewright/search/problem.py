@@ -35,7 +35,9 @@ def weights_for(problem: Problem, head: int) -> Floats:
 def bits_of_evidence(p: float, n: float, P: float, N: float) -> float:
     """The bits saved by coding the covered labels with the rule's precision, and not the prior."""
     scale = (P + N) / (p + n)
-    return (p * math.log2(p * scale / P) if p else 0.0) + (n * math.log2(n * scale / N) if n else 0.0)
+    return (p * math.log2(p * scale / P) if p else 0.0) + (
+        n * math.log2(n * scale / N) if n else 0.0
+    )
 
 
 @helper

@@ -81,10 +81,10 @@ def rank_refinements(
     edges, per_p = only_best and floor[1] == 0, build_stairs(stairs, p0, n0)
     kept = 0
     for place in range(n_places):
-        column, start = np.int64(places[place, WHICH]), np.int64(places[place, START])
+        column, start = int(np.int64(places[place, WHICH])), np.int64(places[place, START])
         if _is_settled(body, column):
             continue
-        operators, end = np.int64(layout[column, OPERATORS]), start + layout[column, BINS]
+        operators, end = int(np.int64(layout[column, OPERATORS])), start + layout[column, BINS]
         ps, ns = histograms[0][start:end], histograms[1][start:end]
         for k in range(
             list_candidates(

@@ -57,7 +57,7 @@ def walk_back(
             helps[word] = reach[i, word] & own[word] & ~right[word]
             hurts[word] = reach[i, word] & right[word] & ~own[word]
         if job == PRUNE:
-            scorer = search[2] + (0.0, 0.0, charge)  # noqa: RUF005
+            scorer = search[2] + (0.0, 0.0, charge)
             body = pruned(codes, weights, body, helps, hurts, scorer)
             if len(body) < len(bodies[i]):
                 covered, changed = covered_among(codes, body, rows, rows), True
@@ -78,7 +78,13 @@ def walk_back(
 
 @helper
 def settle_heads(
-    rows: Rows, classes: Rows, weights: Floats, costs: Floats, rules: Rules, default: int, fixed: bool
+    rows: Rows,
+    classes: Rows,
+    weights: Floats,
+    costs: Floats,
+    rules: Rules,
+    default: int,
+    fixed: bool,
 ) -> tuple[int, float]:
     """Unless heads are `fixed`, give each rule the class that costs least for the rows it decides.
 

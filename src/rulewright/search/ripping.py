@@ -102,7 +102,7 @@ def delete_rules(problem: Problem, rule_set: Ints) -> Ints:
     """Drop, last first, the rules that do not pay for themselves."""
     codes, _, positives, negatives, coding = problem
     bodies, covers = _unpacked(problem, rule_set)
-    tallies, first = np.empty((len(bodies), 3)), np.int64(0)
+    tallies, first = np.empty((len(bodies), 3)), int(np.int64(0))
     rows = covered_among(codes, rule_set[:0], positives, negatives)
     _count(problem, bodies, covers, rows, first, tallies)
     _, struck = strike_out(coding, tallies, len(bodies) - 1, -1, -1)
@@ -135,8 +135,8 @@ def _grow_and_prune(
         pruner = (prune[0], prune[1], prune[2], prune[3], P, N, 0.0)
         ps, ns = _both(pruning, positives), _both(pruning, negatives)
         body = _best_prefix(codes, held, body, ps, ns, pruner)
-    body = _wide_prefix(codes, row_weights, body, left, left, min_coverage)
-    return body
+    wide: Ints = _wide_prefix(codes, row_weights, body, left, left, min_coverage)
+    return wide
 
 
 @helper

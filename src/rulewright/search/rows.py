@@ -40,7 +40,7 @@ def split_classes(labels: Ints, n_classes: int) -> tuple[Rows, Rows]:
 
 def holds(rows: Rows, indexes: NDArray[np.uint32]) -> NDArray[np.bool_]:
     """Tell, for a few rows, whether the set holds them."""
-    return ((rows[indexes >> 6] >> (indexes & 63)) & np.uint64(1)).astype(np.bool_)
+    return np.asarray((rows[indexes >> 6] >> (indexes & 63)) & np.uint64(1), np.bool_)
 
 
 @lean

@@ -42,7 +42,7 @@ def _draw(lottery: Lottery, among: Rows, seed: np.uint64, drawn: Rows, shares: F
     size = 0
     for row in order:
         listed[size] = row
-        size += np.int64((among[row >> 6] >> np.uint64(row & 63)) & np.uint64(1))
+        size += bool((among[row >> 6] >> np.uint64(row & 63)) & np.uint64(1))
     left = size
     for i in range(size if len(copies) else 0):
         left += copies[listed[i]] - 1
@@ -51,7 +51,7 @@ def _draw(lottery: Lottery, among: Rows, seed: np.uint64, drawn: Rows, shares: F
     for i in range(size):
         row, before = listed[i], wanted
         for _ in range(copies[row] if len(copies) else 1):
-            chance = np.int64(_mix(seed + np.uint64(left)) >> np.uint64(34))
+            chance = int(np.int64(_mix(seed + np.uint64(left)) >> np.uint64(34)))
             wanted -= (chance * left) >> 30 < wanted
             left -= 1
         drawn[row >> 6] |= np.uint64(wanted < before) << np.uint64(row & 63)

@@ -37,7 +37,7 @@ def best_cut(
         keep_between(column, first, last, among, passing)
         rows, row_weights = list_both(passing, passing, weights, len(column))
         for i in range(len(rows)):
-            code = np.int64(column[rows[i]])
+            code = int(np.int64(column[rows[i]]))
             slot = code - first + 1 if operator == AT_MOST else last - code + 1
             histograms[side, slot] += row_weights[i]
     p0, n0 = weigh_both(positives, positives, weights), weigh_both(negatives, negatives, weights)

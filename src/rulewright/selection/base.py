@@ -80,7 +80,7 @@ class Selector(SelectorMixin, BaseEstimator):
 
     def _note_columns(self, table: Table) -> None:
         self.n_features_in_ = len(table.columns)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if table.named:
             self.feature_names_in_ = np.array([column.name for column in table.columns], object)
 

@@ -26,7 +26,8 @@ def toy_table() -> tuple[Floats, NDArray[np.bool_]]:
 def warm_up(estimator: Any) -> None:
     """Compile or load our learner's kernels, which is no part of a search's time."""
     if estimator is None or isinstance(estimator, RuleEstimator):
-        _fit_once(type(estimator) if _is_recipe(estimator) else RuleClassifier)
+        kind: Any = type(estimator) if _is_recipe(estimator) else RuleClassifier
+        _fit_once(kind)
 
 
 def _is_recipe(estimator: Any) -> bool:

@@ -246,7 +246,10 @@ class SQLite(Dialect):
 
     def category_test(self, column: Column, codes: Codes, op: str, values: Sequence[str]) -> str:
         numbers = codes.numbers or {float(truth): text for truth, text in codes.truths.items()}
-        stored = [*values, *(number for number, text in numbers.items() if text in values)]
+        stored: list[str | float] = [
+            *values,
+            *(number for number, text in numbers.items() if text in values),
+        ]
         return membership(self.read(column), op, [self.literal(value) for value in stored])
 
 
