@@ -10,6 +10,7 @@ from rulewright.learners.checks import flag, number, whole_number
 from rulewright.learners.costs import find_class
 from rulewright.learners.drafting import Draft, Drafter
 from rulewright.learners.finding import Finder
+from rulewright.learners.plainer import with_plain_tests
 from rulewright.learners.pricing import Pricing
 from rulewright.learners.task import NO_LIMIT, BinnedRule, Examples, Task, Theory
 from rulewright.learners.thinning import on_all_rows, thin
@@ -92,13 +93,16 @@ class _Recipe:
             orders = ["rarest", "commonest" if len(self.pricing.rarest_first) <= 2 else "best"]
         self.task.progress.expect(self.pricing.total * len(orders))
         drafter = Drafter(self.task)
-        return self._best_of(drafter, self._each(partial(self._cover, drafter), orders))
+        drafts = self._each(partial(self._cover, drafter), orders)
+        return self._best_of(drafter, drafts, self.pricing.price(drafts[0]))
 
     def concept(self, positive: int) -> Theory:
         drafter = Drafter(self.task, positive)
         self.task.progress.expect(self.pricing.sizes[positive])
         theory = covering.concept(self.task, self._finder(), positive, self.room)
-        return self._best_of(drafter, [drafter.measure(self._revision(0.0), theory)])
+        draft = drafter.measure(self._revision(0.0), theory)
+        theory = self._best_of(drafter, [draft], self.pricing.price(draft))
+        return with_plain_tests(self.task, theory) if self.simplify else theory
 
     def unordered(self) -> Theory:
         task, heads = self.task, self.pricing.rarest_first
@@ -107,9 +111,11 @@ class _Recipe:
         as_list = Theory(
             "list", self._ranked(rules), task.best_head(covering.uncovered(task, rules))
         )
-        draft = Drafter(task).measure(self._revision(0.0), as_list)
+        whole = Drafter(task)
+        draft = whole.measure(self._revision(0.0), as_list)
         revision = self._revision(self.pricing.price(draft))
         if self.simplify:
+            revision, _ = self._beyond_chance(whole, revision, whole.prune(revision, draft))
             found, rules = rules, []
             for head in heads:
                 # A class's rules are pruned against all other classes, so each still holds alone.
@@ -117,9 +123,8 @@ class _Recipe:
                 own = Theory("list", [rule for rule in found if rule.head == head], head)
                 rules += drafter.prune(revision, drafter.measure(revision, own)).as_theory().rules
         if len(rules) > task.max_rules:
-            drafter = Drafter(task)
-            draft = drafter.measure(revision, as_list._replace(rules=self._ranked(rules)))
-            rules = drafter.shorten(revision, draft, task.max_rules, adapt=False).as_theory().rules
+            draft = whole.measure(revision, as_list._replace(rules=self._ranked(rules)))
+            rules = whole.shorten(revision, draft, task.max_rules, adapt=False).as_theory().rules
             rules.sort(key=lambda rule: heads.index(rule.head))
         return Theory("set", rules, task.best_head(covering.uncovered(task, rules)))
 
@@ -134,8 +139,7 @@ class _Recipe:
             theory = covering.class_by_class(self.task, self._finder(), classes, self.room)
         return drafter.measure(self._revision(0.0), theory)
 
-    def _best_of(self, drafter: Drafter, drafts: list[Draft]) -> Theory:
-        price = self.pricing.price(drafts[0])
+    def _best_of(self, drafter: Drafter, drafts: list[Draft], price: float) -> Theory:
         revision, room = self._revision(price), self.task.max_rules
         if self.simplify:
             drafts = self._each(
@@ -146,7 +150,17 @@ class _Recipe:
         best = min(drafts, key=lambda d: round(d.errors + 1.5 * price * d.n_conditions, 6))
         if self.simplify:
             [best] = self._each(partial(drafter.regrow, revision), [best])
+            _, best = self._beyond_chance(drafter, revision, best)
         return best.as_theory()
+
+    def _beyond_chance(
+        self, drafter: Drafter, revision: Search, draft: Draft
+    ) -> tuple[Search, Draft]:
+        """Raise the price until the list that is left says more than it takes to write."""
+        while not (drafter.is_concept or self.pricing.is_beyond_chance(draft)):
+            revision = self._revision(1.25 * revision[3])
+            draft = drafter.prune(revision, draft)
+        return revision, draft
 
     def _revision(self, price: float) -> Search:
         grow, _, _, _, original_totals, max_conditions = self.search

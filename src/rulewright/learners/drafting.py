@@ -44,7 +44,7 @@ class Drafter:
     """
 
     def __init__(self, task: Task, positive: int = -1) -> None:
-        self._task, self._positive = task, positive
+        self._task, self._positive, self.is_concept = task, positive, positive >= 0
         floors = np.array([task.floor(head) for head in range(len(task.classes))])
         weights = task.stakes.weight_table
         self._problem = task.bins.codes, task.layout, task.rows, task.classes, weights, floors

@@ -20,10 +20,13 @@ class Pricing:
     """
 
     def __init__(self, task: Task, condition_cost: float | None, min_evidence: float) -> None:
-        self.sizes = (task.counts(task.rows) * task.stakes.class_weights).tolist()
+        counts = task.counts(task.rows)
+        self.sizes = (counts * task.stakes.class_weights).tolist()
         present = (k for k, size in enumerate(self.sizes) if size > 0)
         self.rarest_first = sorted(present, key=self.sizes.__getitem__)
         self.total = sum(self.sizes)
+        self._errors_of_no_rules = float((counts @ task.stakes.costs).min())
+        self._wrong_classes = max(1, len(self.rarest_first) - 1)
         self._bits, self._price = task.bits_per_condition(), condition_cost
         # The second largest class sets the scale, so that a rare class in a large table is found.
         scale = self.sizes[self.rarest_first[-2]] if len(self.rarest_first) > 1 else 0.0
@@ -44,7 +47,21 @@ class Pricing:
         if self._price is not None:
             return self._price
         # A training error is optimistic, so each condition is taken to hide half an error.
-        error = min(0.49, (draft.errors + 1 + draft.n_conditions / 2) / self.total)
-        wrong_classes = max(1, len(self.rarest_first) - 1)
-        price = _BITS_COUNTED * self._bits / log2((1 - error) / error * wrong_classes)
+        error = self._rate(draft.errors + 1 + draft.n_conditions / 2, 0.98)
+        price = _BITS_COUNTED * self._bits / log2((1 - error) / error * self._wrong_classes)
         return max(self._least_price, price)
+
+    def is_beyond_chance(self, draft: Draft) -> bool:
+        """Whether the list saves more bits on the labels than its conditions take."""
+        if self._price is not None or not draft.n_conditions:
+            return True
+        saved = self._error_bits(self._errors_of_no_rules) - self._error_bits(draft.errors)
+        return saved >= _BITS_COUNTED * self._bits * draft.n_conditions
+
+    def _rate(self, errors: float, most: float) -> float:
+        """The error rate, up to a share of that of guessing."""
+        return min(errors / self.total, most * self._wrong_classes / (self._wrong_classes + 1))
+
+    def _error_bits(self, errors: float) -> float:
+        rate = max(self._rate(errors, 1.0), 1e-12)
+        return -self.total * (rate * log2(rate / self._wrong_classes) + (1 - rate) * log2(1 - rate))
