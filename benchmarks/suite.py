@@ -106,7 +106,7 @@ def run_learner(name, options, report):
         if paths:
             warm()
         return run_sets(name, learner, paths, map, report)
-    # A tuned learner's budget is processor time, so its folds may share the machine.
+    # A tuned fit takes its budget and one core, so each core can take a fold.
     spawn = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(options.jobs, spawn, initializer=warm) as pool:
         return run_sets(name, learner, paths, pool.map, report)

@@ -74,8 +74,8 @@ class Plan:
             return fit_model(*lesson, self._learner, settings, show)
         from rulewright.tuning.tuner import tune
 
-        tuning = tune(*lesson, settings, budget=self.budget, trials=self.trials, show_progress=show)
-        return replace(tuning.model, origin={"trials": tuning.trials, **tuning.model.origin})
+        limits: dict[str, Any] = {"budget": self.budget, "trials": self.trials}
+        return tune(*lesson, settings, **limits, show_progress=show).model
 
     def _select_columns(self, method: str, lesson: Lesson, settings: Settings) -> list[str]:
         from rulewright.estimators.catalogue import estimator_for

@@ -8,6 +8,7 @@ from rulewright.estimators.named import (
     IREPClassifier,
     RipperClassifier,
 )
+from rulewright.estimators.tuned import TunedRuleClassifier
 
 __all__ = [
     "BoostedRuleClassifier",
@@ -16,4 +17,5 @@ __all__ = [
     "IREPClassifier",
     "RipperClassifier",
     "RuleClassifier",
+    "TunedRuleClassifier",
 ]

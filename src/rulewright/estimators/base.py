@@ -73,7 +73,9 @@ class RuleEstimator(ClassifierMixin, BaseEstimator):
         def fit_rest(rest: Lesson, settings: Settings, _: object) -> RuleModel:
             helper = copy(self)
             helper._keep(dict(settings))
-            return helper._fit_model(*rest)
+            model = helper._fit_model(*rest)
+            self._keep({name: value for name, value in vars(helper).items() if name.endswith("_")})
+            return model
 
         settings = self._settings()
         if expert.kind == "set" and settings.get("strategy") == "list":

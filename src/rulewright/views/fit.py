@@ -1,5 +1,6 @@
 """What `fit` prints: the model, and then comments, so that the whole is still rule text."""
 
+import shlex
 from collections.abc import Iterator, Mapping
 from statistics import fmean, stdev
 from typing import Any
@@ -8,6 +9,7 @@ from rulewright.learners.cross_validation import Validation
 from rulewright.rules.model import RuleModel
 from rulewright.rules.printing import rule_texts
 from rulewright.tables.options import counted, listing
+from rulewright.tuning.space import TUNED
 from rulewright.views.terminal import printable
 
 
@@ -29,6 +31,7 @@ def fit_summary(model: RuleModel, validation: Validation | None) -> dict[str, An
         "expert_rules": origin.get("expert_rules"),
         "selection": origin.get("selection"),
         "trials": origin.get("trials"),
+        "front": origin.get("front"),
         "cv": validation and _validation_summary(validation),
     }
 
@@ -64,7 +67,12 @@ def _notes(summary: Mapping[str, Any]) -> Iterator[str]:
     if selection := summary["selection"]:
         yield f"Selected by {selection['method']}: {listing(selection['columns'], 20) or 'none'}."
     if summary["trials"]:
-        yield f"The best of {counted(summary['trials'], 'trial')}."
+        yield f"The best of {counted(summary['trials'], 'trial')}: {_flags(summary['settings'])}."
+    if summary["front"]:
+        yield "To choose by size, fit again with one of these. The accuracy is from validation:"
+        for point in summary["front"]:
+            size = f"{point['n_conditions']:>5} conditions"
+            yield f"{size}  {point['accuracy']:6.1%}  {_flags(point['settings'])}"
     if cv := summary["cv"]:
         yield (
             f"Cross-validated accuracy: {cv['accuracy']:.1%} ({cv['folds']} folds, standard "
@@ -79,6 +87,12 @@ def _notes(summary: Mapping[str, Any]) -> Iterator[str]:
                 f"Cross-validated cost: {cv['cost']:#.3g} a row. Always predicting "
                 f"{cv['cheapest_class']!r} would cost {cv['cheapest_class_cost']:#.3g}."
             )
+
+
+def _flags(settings: Mapping[str, Any]) -> str:
+    """The settings that a search chooses, as `fit` takes them."""
+    tuned = (f"{name}={value}" for name, value in settings.items() if name in TUNED)
+    return " ".join(f"--set {shlex.quote(setting)}" for setting in tuned) or "the defaults"
 
 
 def _plain(label: Any) -> Any:
