@@ -55,9 +55,10 @@ class Worker:
             process.connection.send(request)
             if fault := self._watch(process, began, seconds):
                 return self._lose(fault, began)
-            outcome, self._cpu_seconds, self._littered = process.connection.recv()
+            answer: tuple[Outcome, float, bool] = process.connection.recv()
         except (EOFError, OSError):
             return self._lose("crashed", began)
+        outcome, self._cpu_seconds, self._littered = answer
         return outcome
 
     def tidy(self) -> None:

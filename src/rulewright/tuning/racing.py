@@ -5,7 +5,7 @@ import math
 from rulewright.tuning.trials import Trial, Validator
 
 _DOUBLING = 0.001  # The loss on a row that a model of twice the size must save.
-_DOUBT = 1.0  # The best of many trials flatters, so a lead counts less these standard errors.
+_DOUBT = 2.5  # The best of many trials flatters, so a lead counts less these standard errors.
 _HOPE = 1.0  # A trial is dropped once it is this many standard errors behind.
 
 

@@ -48,7 +48,7 @@ def learn_with(task: Task, options: Options) -> Theory:
 
 
 class Validator:
-    """Plays settings on stratified folds: several rounds of a small table, a part of a large one."""
+    """Plays settings on stratified folds: rounds of a small table, or a part of a large one."""
 
     def __init__(self, task: Task) -> None:
         n_rows = task.bins.table.n_rows

@@ -111,7 +111,7 @@ class _Search:
                 self.validator.play(defaults)
             race = Race(self.validator, defaults)
             for options in _order(self._task.seed, n_rules):
-                if not self._clock.fits(self._reserve + defaults.seconds):
+                if not self._clock.fits(self._reserve + (1 + _REFIT) * defaults.seconds):
                     break
                 self._try(race, Trial(options))
         return race
