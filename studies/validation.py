@@ -70,4 +70,6 @@ def lead(one, other):
         return "no difference"
     draws = np.random.default_rng(0).choice(gains, (10_000, len(gains))).mean(axis=1)
     low, high = np.percentile(draws, [2.5, 97.5])
-    return f"{gains.mean():+.1f} ({low:+.1f} to {high:+.1f}, p = {stats.wilcoxon(gains).pvalue:.2g})"
+    return (
+        f"{gains.mean():+.1f} ({low:+.1f} to {high:+.1f}, p = {stats.wilcoxon(gains).pvalue:.2g})"
+    )

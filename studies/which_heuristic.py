@@ -95,7 +95,9 @@ def picture(plain):
         "mean accuracy, %": ([[s.accuracy.mean() for s in row] for row in scores], ".1f", "Blues"),
         "conditions": ([[s.size for s in row] for row in scores], ".0f", "Oranges"),
     }
-    for ax, (title, (values, digits, colours)) in zip(figure.subplots(2), panels.items(), strict=True):
+    for ax, (title, (values, digits, colours)) in zip(
+        figure.subplots(2), panels.items(), strict=True
+    ):
         # A few poor corners would otherwise take up the whole range of colours.
         image = ax.imshow(
             values, colours, origin="lower", aspect="auto", vmin=np.percentile(values, 15)

@@ -27,6 +27,7 @@ class RuleClassifier(RuleEstimator):
         simplify: Prune each rule, and then revise the model as a whole.
         max_rows: Rules are found on a sample of about this many rows, which keeps rare classes
             whole. Their thresholds and counts come from all rows. None uses all rows throughout.
+        max_columns: Of more columns than this, only those with the best single tests are searched.
         max_rules: The most rules in the model, besides the default rule.
         max_conditions: The most conditions in a rule.
         min_coverage: The least training rows that a rule covers.
@@ -58,6 +59,7 @@ class RuleClassifier(RuleEstimator):
         min_evidence: float = 0.3,
         simplify: bool = True,
         max_rows: int | None = 200_000,
+        max_columns: int | None = 5000,
         max_rules: int | None = None,
         max_conditions: int | None = None,
         min_coverage: float | None = None,

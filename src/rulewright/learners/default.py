@@ -12,6 +12,7 @@ from rulewright.learners.drafting import Draft, Drafter
 from rulewright.learners.finding import Finder
 from rulewright.learners.plainer import with_plain_tests
 from rulewright.learners.pricing import Pricing
+from rulewright.learners.screening import screen
 from rulewright.learners.task import NO_LIMIT, BinnedRule, Examples, Task, Theory
 from rulewright.learners.thinning import on_all_rows, thin
 from rulewright.learners.threads import run_all
@@ -43,6 +44,7 @@ def learn(
     min_evidence: float = 0.3,
     simplify: bool = True,
     max_rows: int | None = 200_000,
+    max_columns: int | None = 5000,
 ) -> Theory:
     """`RuleClassifier` explains the options."""
     check_choice("strategy", strategy, STRATEGIES)
@@ -55,8 +57,12 @@ def learn(
     if condition_cost is not None:
         condition_cost = number("condition_cost", condition_cost)
     sample = task if max_rows is None else thin(task, whole_number("max_rows", max_rows, 100))
+    is_sample = sample is not task
     pricing = Pricing(sample, condition_cost, number("min_evidence", min_evidence))
-    select = f"m-estimate(m={pricing.m})" if heuristic is None else heuristic
+    # After the pricing, because the columns that lost were searched too.
+    if max_columns is not None:
+        sample = screen(sample, whole_number("max_columns", max_columns))
+    select = "m-estimate(m=40)" if heuristic is None else heuristic
     grow = next(h for h in (grow_heuristic, heuristic, "ripper-gain") if h is not None)
     prune = select if prune_heuristic is None and simplify else prune_heuristic
     search = (
@@ -75,7 +81,7 @@ def learn(
         theory = recipe.unordered()
     else:
         theory = recipe.concept(pricing.rarest_first[0] if positive is None else positive)
-    return theory if sample is task else on_all_rows(task, theory)
+    return on_all_rows(task, theory) if is_sample else theory
 
 
 class _Recipe:

@@ -1,12 +1,12 @@
 """How much the default learner asks of a rule. It follows from the table's size and noise."""
 
-from math import log2
+from math import log2, sqrt
 
 from rulewright.learners.drafting import Draft
 from rulewright.learners.task import Task
 
-_LEAST_M = 40
 _LEAST_PRICE = 0.5
+_ROWS_A_PRICE = 18_000  # On a large table, a condition that saves a few rows is not worth reading.
 _BITS_COUNTED = 0.55  # Many tests say nearly the same, so not all of a condition's bits are due.
 
 
@@ -14,7 +14,6 @@ class Pricing:
     """All amounts are in rows.
 
     Attributes:
-        m: The m of the m-estimate that selects and prunes each rule.
         charge: The negatives that a condition counts for while its rule is found.
         bits_needed: The evidence that a rule needs for each of its conditions.
     """
@@ -30,14 +29,10 @@ class Pricing:
         self._bits, self._price = task.bits_per_condition(), condition_cost
         # The second largest class sets the scale, so that a rare class in a large table is found.
         scale = self.sizes[self.rarest_first[-2]] if len(self.rarest_first) > 1 else 0.0
-        self._least_price = max(_LEAST_PRICE, scale / 5000)
-        self.m = max(_LEAST_M, 10 * int(scale / 500) - 80)
-        self.charge = (
-            max(_LEAST_PRICE, self._least_price / 2)
-            if condition_cost is None
-            else condition_cost / 2
-        )
-        self.bits_needed = min_evidence * self._bits
+        self._least_price = max(_LEAST_PRICE, scale / _ROWS_A_PRICE)
+        self.charge = _LEAST_PRICE if condition_cost is None else condition_cost / 2
+        # Among many rows a true rule has evidence to spare, and asking for more ends noise sooner.
+        self.bits_needed = min_evidence * self._bits * min(max(sqrt(scale / 4000), 1), 3)
 
     def price(self, draft: Draft) -> float:
         """The errors that a condition must save: the bits that name it, over those of an error.

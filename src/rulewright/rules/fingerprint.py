@@ -15,7 +15,7 @@ from rulewright.tables.labels import as_labels
 from rulewright.tables.table import Labels, Table
 
 # A few columns tell two samples apart, and cost a fit next to nothing.
-_STAMPED_COLUMNS = 4
+_STAMPED_COLUMNS = 2
 _BLOCK_ROWS = 8192  # Small enough to stay in the cache.
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
