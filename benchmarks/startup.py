@@ -1,4 +1,4 @@
-"""How long commands take as whole processes, and how long a relation takes on a large grid."""
+"""How long commands take as whole processes."""
 
 import argparse
 import os
@@ -8,12 +8,9 @@ import sysconfig
 import tempfile
 from pathlib import Path
 
-import rulewright as rw
 from benchmarks import ONE_THREAD
 from benchmarks.reporting import Report
 from benchmarks.timing import timed
-
-PAIRS = [("precision", "ripper"), ("precision", "laplace"), ("entropy", "gini")]
 
 
 def time_commands(data, scratch, report):
@@ -41,22 +38,12 @@ def time_commands(data, scratch, report):
         report.target(what, seconds, "≤", most, unit=" s")
 
 
-def time_relations(report):
-    rw.space.relation(*PAIRS[0], P=10, N=10)
-    for pair in PAIRS:
-        relation, seconds = timed(lambda pair=pair: rw.space.relation(*pair, P=1000, N=1000))
-        report.add(relation=pair, seconds=seconds)
-        what = f"relation of {' and '.join(pair)} on 1,000 × 1,000"
-        report.target(what, seconds, "≤", 3, unit=" s", detail=relation.kind)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="the folder that holds credit-g.arff")
     options, report = parser.parse_args(), Report("startup")
     with tempfile.TemporaryDirectory() as scratch:
         time_commands(options.folder / "credit-g.arff", Path(scratch), report)
-    time_relations(report)
     report.finish()
 
 

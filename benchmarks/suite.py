@@ -97,19 +97,33 @@ def warm_up(name, learner, paths):
             return
 
 
-def run_learner(name, options, report):
-    learner = entrant(name, options)
-    two_classes = name in TWO_CLASSES_ONLY
-    paths = [p for p in options.paths if not two_classes or folds_of(p)[0].y.nunique() == 2]
-    warm = partial(warm_up, name, learner, paths[: 1 if name == "wittgenstein" else 4])
-    if name not in TUNED or options.jobs == 1:
-        if paths:
-            warm()
-        return run_sets(name, learner, paths, map, report)
-    # A tuned fit takes its budget and one core, so each core can take a fold.
-    spawn = multiprocessing.get_context("spawn")
+def takes(name, path):
+    return name not in TWO_CLASSES_ONLY or folds_of(path)[0].y.nunique() == 2
+
+
+def run_timed(names, options, report):
+    """All learners fit a set before any fits the next, so that a drift in speed hits them alike."""
+    learners = {}
+    for name in names:
+        try:
+            learner, paths = entrant(name, options), [p for p in options.paths if takes(name, p)]
+            if paths:
+                warm_up(name, learner, paths[: 1 if name == "wittgenstein" else 4])
+            learners[name] = learner
+        except Exception as error:  # A peer that is not installed must not cost the others' run.
+            report.add(learner=name, set="every set", failed=f"{type(error).__name__}: {error}")
+            progress(f"{name} cannot run: {type(error).__name__}: {error}")
+    for path in options.paths:
+        for name, learner in learners.items():
+            run_sets(name, learner, [path] * takes(name, path), map, report)
+
+
+def run_tuned(name, options, report):
+    """A tuned fit takes its budget and one core, so each core can take a fold."""
+    learner, spawn = entrant(name, options), multiprocessing.get_context("spawn")
+    warm = partial(warm_up, name, learner, options.paths[:2])
     with ProcessPoolExecutor(options.jobs, spawn, initializer=warm) as pool:
-        return run_sets(name, learner, paths, pool.map, report)
+        run_sets(name, learner, options.paths, pool.map, report)
 
 
 def run_sets(name, learner, paths, run, report):
@@ -156,12 +170,10 @@ def main():
         for row in json.loads(options.earlier.read_text("utf-8"))["figures"]:
             if row["learner"] not in options.learners:
                 report.add(**{"run": options.earlier.name} | row)
+    run_timed([name for name in options.learners if name not in TUNED], options, report)
     for name in options.learners:
-        try:
-            run_learner(name, options, report)
-        except Exception as error:  # A peer that is not installed must not cost the others' run.
-            report.add(learner=name, set="every set", failed=f"{type(error).__name__}: {error}")
-            progress(f"{name} cannot run: {type(error).__name__}: {error}")
+        if name in TUNED:
+            run_tuned(name, options, report)
     suite_tables.print_tables(report.saved["figures"])
     suite_tables.set_targets(report)
     for path in options.paths:

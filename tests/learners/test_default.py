@@ -15,6 +15,7 @@ VARIANTS = [
     {"totals": "original"},
     {"simplify": False},
     {"max_rows": 600},
+    {"max_columns": 3},
 ]
 PLAIN = {"class_order": "rarest", "condition_cost": 0, "min_evidence": 0, "simplify": False}
 
@@ -133,6 +134,16 @@ def test_a_cap_keeps_the_best_rules_and_not_the_first():
     first = RuleClassifier(max_rules=8, simplify=False, class_order="rarest").fit(X, y)
     assert best.model_.n_rules == 8
     assert best.score(X, y) > first.score(X, y) + 0.05
+
+
+def test_screening_keeps_the_columns_that_matter_of_any_kind():
+    rng = np.random.default_rng(0)
+    junk = pl.DataFrame(rng.random((600, 40))).with_columns(empty=np.full(600, np.nan), one=1)
+    X = junk.with_columns(size=rng.random(600), colour=rng.choice(list("rgbkw"), 600))
+    y = ((X["size"] > 0.8) | (X["colour"] == "k")).to_numpy()
+    assert RuleClassifier(max_columns=2).fit(X, y).score(X, y) == 1
+    narrowest = RuleClassifier(max_columns=1).fit(X, y)
+    assert len({column for body in spelled(narrowest) for column, _, _ in body}) == 1
 
 
 def test_a_set_and_thousands_of_categories():

@@ -70,7 +70,9 @@ def _code_categories(bins: Bins, columns: Sequence[int]) -> None:
 
 def _code_numbers(bins: Bins, columns: Sequence[int], sample: NDArray[np.intp] | None) -> None:
     arrays = [bins.table.values[j] for j in columns]
-    values = np.array(arrays, np.float64)
+    # Of a long table a block is one column, and `astype` lets other threads run while it copies.
+    one = len(arrays) == 1
+    values = arrays[0].astype(np.float64, "C")[None] if one else np.array(arrays, np.float64)
     levels = values.copy() if sample is None else values.take(sample, axis=1)
     levels.sort()
     level_codes = np.empty(levels.shape, np.uint16)

@@ -90,6 +90,7 @@ class _Recipe:
     ) -> None:
         self.task, self.search, self.beam_width = task, search, beam_width
         self.pricing, self.simplify = pricing, simplify
+        self._is_large = task.bins.codes.size >= _CELLS_WORTH_A_THREAD
         # A list that will be simplified is learned whole, so that the best rules can be kept.
         self.room = NO_LIMIT if simplify else task.max_rules
 
@@ -147,17 +148,20 @@ class _Recipe:
 
     def _best_of(self, drafter: Drafter, drafts: list[Draft], price: float) -> Theory:
         revision, room = self._revision(price), self.task.max_rules
-        if self.simplify:
-            drafts = self._each(
-                lambda draft: drafter.shorten(revision, drafter.prune(revision, draft), room),
-                drafts,
-            )
-        # The best of two training errors flatters, so size counts half as much again.
-        best = min(drafts, key=lambda d: round(d.errors + 1.5 * price * d.n_conditions, 6))
-        if self.simplify:
-            [best] = self._each(partial(drafter.regrow, revision), [best])
-            _, best = self._beyond_chance(drafter, revision, best)
-        return best.as_theory()
+
+        def cost(draft: Draft) -> float:
+            # The best of two training errors flatters, so size counts half as much again.
+            return round(draft.errors + 1.5 * price * draft.n_conditions, 6)
+
+        def prune(draft: Draft) -> Draft:
+            return drafter.shorten(revision, drafter.prune(revision, draft), room)
+
+        if not self.simplify:
+            return min(drafts, key=cost).as_theory()
+        drafts = sorted(self._each(prune, drafts), key=cost)
+        # Where threads can regrow both lists at once, the choice waits until they have.
+        drafts = self._each(partial(drafter.regrow, revision), drafts[: 1 + self._is_large])
+        return self._beyond_chance(drafter, revision, min(drafts, key=cost))[1].as_theory()
 
     def _beyond_chance(
         self, drafter: Drafter, revision: Search, draft: Draft
@@ -191,7 +195,7 @@ class _Recipe:
 
     def _each(self, work: Callable[[Piece], Draft], pieces: Sequence[Piece]) -> list[Draft]:
         task = self.task
-        if task.bins.codes.size < _CELLS_WORTH_A_THREAD:
+        if not self._is_large:
             return [work(piece) for piece in pieces]
         return run_all(work, pieces, task.n_jobs, meanwhile=task.progress.advance)
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from rulewright.learners.bins import Scale
 from rulewright.learners.task import BinnedRule, Task, Theory
+from rulewright.learners.thinning import on_all_rows
 from rulewright.search.cover import ABOVE, AT_MOST, CODE, TOP_CODE, cover, rows_between
 from rulewright.search.rows import UNIT_WEIGHTS, Floats, Rows, holds
 
@@ -48,8 +49,7 @@ def sharpen(task: Task, theory: Theory) -> tuple[Theory, Gaps]:
             below = codes[rows] <= code
             gaps[column, code] = raw[below].max(initial=-np.inf), raw[~below].min(initial=np.inf)
     del reaching
-    rules = [rule._replace(covers=task.covers(rule.body)) for rule in theory.rules]
-    return theory._replace(rules=rules), gaps
+    return on_all_rows(task, theory), gaps
 
 
 def _window(scale: Scale, code: int) -> tuple[int, int]:
