@@ -80,8 +80,9 @@ def better_default(validate, plain):
     specs = [generalized(m, c) for m in MS for c in CS]
     best = max(specs, key=lambda spec: plain(heuristic=spec).accuracy.mean())
     usual, changed = validate(), validate(heuristic=best, grow_heuristic="ripper-gain")
+    gain = lead(plain(heuristic=best), plain(heuristic=REFERENCE))
     return (
-        f"The map's best point is `{best}`: {lead(plain(heuristic=best), plain(heuristic=REFERENCE))}"
+        f"The map's best point is `{best}`: {gain}"
         f" against `{REFERENCE}`. The default learner has {usual.accuracy.mean():.1f}% with "
         f"{usual.size:.0f} conditions. Selecting its rules by that point gives "
         f"{lead(changed, usual)}, with {changed.size:.0f}."
