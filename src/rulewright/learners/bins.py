@@ -15,6 +15,7 @@ from rulewright.tables.table import CODED_KINDS, Labels, Table
 
 # Thresholds are found among single codes, so more bins than this would buy little but time.
 MAX_BINS = 64
+_FEW_ROWS = 4096  # Below this, reading the bins takes longer than counting the rows into them.
 _CELLS_A_BLOCK = 1 << 18
 
 
@@ -77,7 +78,8 @@ def _code_numbers(bins: Bins, columns: Sequence[int], sample: NDArray[np.intp] |
     levels.sort()
     level_codes = np.empty(levels.shape, np.uint16)
     where = np.array(columns, np.int64)
-    facts = binning.encode(values, levels, level_codes, bins.codes, where, MAX_BINS)
+    most = MAX_BINS // 2 if bins.table.n_rows < _FEW_ROWS else MAX_BINS
+    facts = binning.encode(values, levels, level_codes, bins.codes, where, most)
     bins.n_bins[where] = facts[:, binning.N_BINS]
     bins.shifts[where] = facts[:, binning.CODE_SHIFT]
     for i, (size, _, _, missed) in enumerate(facts.tolist()):

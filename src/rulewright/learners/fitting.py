@@ -9,7 +9,7 @@ from rulewright.learners.finishing import finish
 from rulewright.learners.preparing import prepare
 from rulewright.learners.progress import Progress
 from rulewright.learners.task import Task, Theory
-from rulewright.rules.fingerprint import stamped
+from rulewright.rules.fingerprint import stamp_for
 from rulewright.rules.model import RuleModel
 from rulewright.search.rows import Floats
 from rulewright.tables.table import Labels, Table
@@ -31,8 +31,10 @@ def fit_model(
     task = prepare(table, labels, weights, **shared)
     task.progress = Progress(show_progress)
     theory = learn_theory(task, learner, options)
-    model = finish(task, theory, describe_origin(task, learner, {**shared, **options}))
-    return stamped(model, table, labels)
+    origin = describe_origin(task, learner, {**shared, **options})
+    model = finish(task, theory, origin)
+    origin["fingerprint"] = stamp_for(model, table, labels)
+    return model
 
 
 def split_settings(learner: str, settings: Settings) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -68,8 +70,8 @@ def describe_origin(task: Task, learner: str, settings: Settings) -> dict[str, A
         name: value if isinstance(value, bool | int | float | str) else _as_text(value)
         for name, value in settings.items()
         # The number of threads makes no difference to a model, so it must make none to its file.
-        if name != "n_jobs" and value is not defaults.get(name)
-        if not (isinstance(value, int | float | str) and value == defaults.get(name))
+        if value is not (usual := defaults.get(name)) and name != "n_jobs"
+        if not (type(value) in (int, float, str) and value == usual)
     }
     rows = task.bins.table.n_rows
     return {"learner": learner, "settings": changed, "rows": rows, "version": __version__}

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from rulewright.learners.bins import Scale
 from rulewright.learners.task import BinnedRule, Task, Theory
 from rulewright.learners.thinning import on_all_rows
+from rulewright.search.binning import MOST_LEVELS
 from rulewright.search.cover import ABOVE, AT_MOST, CODE, TOP_CODE, cover, rows_between
 from rulewright.search.rows import UNIT_WEIGHTS, Floats, Rows, holds
 
@@ -23,6 +24,8 @@ def sharpen(task: Task, theory: Theory) -> tuple[Theory, Gaps]:
 
     Rows that cross a cut get new codes, so that codes and printed thresholds still agree.
     """
+    if task.bins.table.n_rows <= MOST_LEVELS:
+        return theory, {}
     cuts: dict[int, list[tuple[int, int]]] = defaultdict(list)
     for i, rule in enumerate(theory.rules):
         for line, (column, operator, _) in enumerate(rule.body.tolist()):

@@ -1,5 +1,6 @@
 """What each row is worth to the search, once costs and class weights are counted in."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ class Stakes(NamedTuple):
         return int((counts @ self.costs).argmin())
 
 
+@cache
 def equal_stakes(n_classes: int) -> Stakes:
     return Stakes(
         1 - np.eye(n_classes),

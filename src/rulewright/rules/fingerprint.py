@@ -17,7 +17,8 @@ from rulewright.tables.table import Labels, Table
 # A few columns tell two samples apart, and cost a fit next to nothing.
 _STAMPED_COLUMNS = 2
 _BLOCK_ROWS = 8192  # Small enough to stay in the cache.
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+_FACTORS = np.array([0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB], np.uint64)
+_HALF = np.uint64(32)
 
 
 def fingerprint(table: Table, labels: Labels) -> str:
@@ -31,11 +32,14 @@ def fingerprint(table: Table, labels: Labels) -> str:
 
 def stamped(model: RuleModel, table: Table, labels: Labels) -> RuleModel:
     """The model, remembering in its origin that it was learned from these rows."""
+    return replace(model, origin={**model.origin, "fingerprint": stamp_for(model, table, labels)})
+
+
+def stamp_for(model: RuleModel, table: Table, labels: Labels) -> dict[str, Any]:
     names = [column.name for column in used_columns(model)[:_STAMPED_COLUMNS]]
     places = {column.name: at for at, column in enumerate(table.columns)}
     digest = _rows_digest(labels.codes, (table.values[places[name]] for name in names))
-    stamp = {"columns": names, "digest": digest}
-    return replace(model, origin={**model.origin, "fingerprint": stamp})
+    return {"columns": names, "digest": digest}
 
 
 def is_training_data(model: RuleModel, X: Any, y: Any) -> bool | None:
@@ -48,7 +52,7 @@ def is_training_data(model: RuleModel, X: Any, y: Any) -> bool | None:
     if not isinstance(stamp, dict) or not isinstance(names, list):
         return None
     columns = [column for column in used_columns(model) if column.name in names]
-    if len(columns) != len(names):
+    if len(columns) != len(names) or len(names) > _STAMPED_COLUMNS:
         return None
     labels, index = as_labels(y), LabelIndex(model.classes)
     found = [index.find(label) for label in plain_labels(labels.classes)]
@@ -63,18 +67,10 @@ def _rows_digest(codes: NDArray[Any], columns: Iterable[NDArray[Any]]) -> str:
     arrays, total = list(columns), 0
     for start in range(0, len(codes), _BLOCK_ROWS):
         block = slice(start, start + _BLOCK_ROWS)
-        rows = _mixed(_bits(codes[block]) + _ODD)
-        for values in arrays:
-            rows += _bits(values[block])
-            rows = _mixed(rows)
-        total += int(_mixed(rows).sum())
+        cells = _bits(np.array([codes[block], *(values[block] for values in arrays)], np.float64))
+        rows = _FACTORS[: len(cells)] @ (cells ^ (cells >> _HALF))
+        total += int((rows ^ (rows >> _HALF)).sum())
     return f"{len(codes)}-{total % 2**64:016x}"
-
-
-def _mixed(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    bits ^= bits >> np.uint64(32)
-    bits *= _ODD
-    return bits
 
 
 def _bits(values: NDArray[Any]) -> NDArray[np.uint64]:
