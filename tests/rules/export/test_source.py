@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from datetime import time, timedelta
 
 import polars as pl
 import pytest
@@ -51,6 +52,18 @@ def test_a_column_of_another_type_is_read_as_predict_reads_it(model, frame):
     assert list(map(predict, frame.to_dicts())) == expected(model, frame)
     assert list(map(predict, frame.to_pandas().to_dict("records"))) == expected(model, frame)
     assert evaluated(model, frame) == expected(model, frame)
+
+
+@pytest.mark.parametrize("dtype", [*map(pl.Duration, ["ms", "us", "ns"]), pl.Time])
+def test_durations_and_times_of_day_are_seconds(dtype):
+    held = time if dtype == pl.Time else timedelta
+    unit = "microsecond" if dtype == pl.Time else "microseconds"
+    cells = [held(**{unit: 1000 * ms}) for ms in range(1000)]
+    frame = pl.DataFrame({"x": pl.Series([*cells, None], dtype=dtype)})
+    for ms in (9, 300, 700, 943):
+        model = one_test(Column("x", "numeric"), "<=", ms / 1000)
+        assert evaluated(model, frame) == ["yes"] * (ms + 1) + ["no"] * (1000 - ms)
+        assert evaluated(model, frame) == expected(model, frame)
 
 
 @pytest.mark.parametrize("kind", ["list", "scorecard"])

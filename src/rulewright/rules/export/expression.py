@@ -25,7 +25,12 @@ def {output}():
 # Columns are found with by_name, because pl.col takes names such as "*" for patterns.
 _NUMBER = """
 def _number(name):
-    return cs.by_name(name).as_expr().cast(pl.Float64).fill_nan(None)
+    column = cs.by_name(name).as_expr()
+    number, held = column.cast(pl.Float64).fill_nan(None), pl.dtype_of(column).matches
+    # Durations and times of day are seconds. polars divides exactly by a column, not by a constant.
+    ticks = [(cs.duration("ms"), 1e3), (cs.duration("us"), 1e6), (cs.duration() | cs.time(), 1e9)]
+    seconds = [pl.when(held(kind)).then(number / (0 * number + n)) for kind, n in ticks]
+    return pl.coalesce(*seconds, number)
 """
 _CATEGORY = """
 def _category(name, numbers=None, truths=None):
