@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import rulewright as rw
@@ -182,3 +183,34 @@ def test_folds_share_out_every_class():
     codes = np.repeat(np.arange(3, dtype=np.int32), [50, 21, 4])
     folds = stratified_folds(codes, 5, seed=0)
     assert all(np.ptp(np.bincount(folds[codes == code], minlength=5)) <= 1 for code in range(3))
+
+
+INDIAN_TIMES = pa.array([1, 2], pa.timestamp("us", "+05:30"))
+WIDE_DECIMALS = pa.array([1, 2], pa.decimal256(50, 2))
+
+
+@pytest.mark.parametrize(
+    "array", [INDIAN_TIMES, WIDE_DECIMALS, pa.RunEndEncodedArray.from_arrays([1, 2], [1, 2])]
+)
+def test_arrow_types_that_polars_lacks_are_read(array):
+    assert as_table(pa.table({"x": array})).values[0].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "X",
+    [
+        pa.table({"x0": pa.array([(1, 1, 1)], pa.month_day_nano_interval())}),
+        pa.table({"x0": pa.UnionArray.from_sparse(pa.array([0], pa.int8()), [pa.array([1])])}),
+        np.ones((1, 1), "timedelta64[M]"),
+    ],
+)
+def test_a_type_with_no_magnitude_is_refused_by_name(X):
+    with pytest.raises(rw.RulewrightError, match="Column 'x0'"):
+        as_table(X)
+
+
+@pytest.mark.parametrize(("array", "cure"), [(INDIAN_TIMES, "in UTC"), (WIDE_DECIMALS, "as CSV")])
+def test_parquet_that_polars_cannot_read_is_refused(tmp_path, array, cure):
+    pq.write_table(pa.table({"x": array}), tmp_path / "data.parquet")
+    with pytest.raises(rw.RulewrightError, match=cure):
+        rw.read_table(tmp_path / "data.parquet")

@@ -149,3 +149,7 @@ def test_ordered_levels(file):
 
 def test_the_target_keeps_its_words(read):
     assert read("x,y\nyes,yes\nno,no\n") == {"x": [True, False], "y": ["yes", "no"]}
+
+
+def test_german_excels_march(read):
+    assert read("x;y\n4. Mrz 2024;a\n3. Dez 2024;b\n")["x"] == [date(2024, 3, 4), date(2024, 12, 3)]

@@ -158,6 +158,11 @@ def from_array(name: str, array: NDArray[Any]) -> Typed:
         since = array.astype("datetime64[us]", copy=False) - np.datetime64(0, "us")
         return from_moments(name, since / np.timedelta64(1, "us"))
     if kind == "m":
+        if np.datetime_data(array.dtype)[0] in ("M", "Y"):
+            raise CellTypeError(
+                f"Column {name!r} counts months or years, which have no fixed length in seconds. "
+                "Turn it into numbers with astype(int)."
+            )
         return Column(name, "numeric"), array / np.timedelta64(1, "s")
     if kind in "US":
         categories, codes = np.unique(array, return_inverse=True)

@@ -21,7 +21,7 @@ _MONTHS = {
     for number, name in enumerate(names.split(), 1)
     for length in (3, 4, None)
     if name[:length] != "jui"
-}
+} | {"mrz": 3}  # As German Excel writes it.
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
 _PART = r"([0-9]{1,4}|[a-zäéû]{3,9})(?:st|nd|rd|th)?"
 _GAP = r"(?:[-/]|[.,]? +|\.)"

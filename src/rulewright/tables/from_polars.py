@@ -82,6 +82,13 @@ def from_arrow_column(name: str, array: Any) -> Typed:
     """Read a pyarrow ChunkedArray. polars would lose a dictionary's order."""
     import pyarrow as pa
 
+    # polars cannot import these types, nor a zone such as +05:30.
+    if pa.types.is_decimal256(array.type) or pa.types.is_run_end_encoded(array.type):
+        return from_objects(name, array.to_pylist())
+    if pa.types.is_nested(array.type) or pa.types.is_interval(array.type):
+        raise refuse_type(name, array.type)
+    if pa.types.is_timestamp(array.type):
+        array = array.cast(pa.timestamp(array.type.unit))
     if not pa.types.is_dictionary(array.type):
         return read_columns([pl.Series(array).alias(name)])[0]
     whole = array.unify_dictionaries().combine_chunks()

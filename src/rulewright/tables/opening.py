@@ -57,10 +57,21 @@ def open_source(
         raise RulewrightError(
             f"Cannot read {name} as text ({error}). Name its encoding with --encoding."
         ) from None
-    except (pl.exceptions.ComputeError, pl.exceptions.DuplicateError) as error:
-        raise RulewrightError(
-            f"Cannot read {name}: {str(error).splitlines()[0]}. It may be damaged: save it again."
-        ) from error
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise _unreadable(name, str(error)) from error
+
+
+def _unreadable(name: str, fault: str) -> RulewrightError:
+    if zone := re.search("unable to parse time zone: ('.*?')", fault):
+        return RulewrightError(
+            f"Cannot read {name}: polars does not know its time zone {zone[1]}. "
+            "Save it with its times in UTC."
+        )
+    cause = fault.partition("\n")[0]
+    return RulewrightError(
+        f"Cannot read {name}: {cause}. It may be damaged, or hold an unusual type: "
+        "save it again, or as CSV."
+    )
 
 
 @contextmanager
