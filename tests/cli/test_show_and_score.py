@@ -70,3 +70,29 @@ def test_many_classes_show_their_largest_mistakes(cli, folder):
     (folder / "m.rules").write_text("ELSE c0")
     (folder / "d.csv").write_text("x,y\n" + "".join(f"1,c{i % 40}\n" for i in range(200)))
     assert "Most frequent mistakes" in cli("score", "m.rules", "d.csv").out
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "show m.rules --out m.sql",
+        "show m.rules --out -",
+        "score m.rules d.csv --out scores.csv",
+        "report m.rules d.csv --out report.docx",
+        "predict m.rules d.csv --out answers.zip",
+    ],
+)
+def test_a_name_that_promises_another_format_is_refused(cli, folder, command):
+    assert cli(*command.split()).code == 2
+    assert not (folder / command.split()[-1]).exists()
+
+
+def test_a_column_of_another_kind_is_not_cured_by_reading_it_as_missing(cli, folder):
+    (folder / "m.rules").write_text("IF job > 3 THEN good\nELSE bad")
+    code, _, err = cli("score", "m.rules", "d.csv")
+    assert code == 2 and "the right column" in err and "--missing" not in err
+
+
+def test_an_empty_weight_is_named_as_such(cli, folder):
+    (folder / "d.csv").write_text(DATA.replace(",3,", ",,"))
+    assert "an empty cell on line 3" in cli("score", "m.rules", "d.csv", "--weight", "w").err

@@ -34,8 +34,10 @@ def command(
 
     rules = load(model)
     out = out or _beside(model)
-    if str(out) == "-" or out.suffix.lower() == ".pdf":
-        raise RulewrightError("The report is an .html file. For a PDF, print it from a browser.")
+    if str(out) == "-" or out.suffix.lower() not in (".html", ".htm", ""):
+        raise RulewrightError(
+            "The report is an .html file, so name it as one. For a PDF, print it from a browser."
+        )
     check_output(out, model, data)
     X, y, weights, notes = read_for_model(
         rules, data, target=target, weight=weight, options=reading

@@ -29,11 +29,12 @@ def command(
     from rulewright.rules.counting import with_counts
     from rulewright.rules.evaluation import evaluate
     from rulewright.rules.labelled import read_for_model
-    from rulewright.rules.storage import load
+    from rulewright.rules.storage import check_model_path, load
     from rulewright.views.scores import score_json, score_text
 
     rules = load(model)
     if out is not None:
+        check_model_path(out)
         check_output(out, model, data)
     X, y, weights, notes = read_for_model(
         rules, data, target=target, weight=weight, options=reading

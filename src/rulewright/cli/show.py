@@ -20,10 +20,11 @@ def command(
 ) -> None:
     """Print a model as rule text, which can be saved, edited and used as a model."""
     from rulewright.rules.json_format import to_json
-    from rulewright.rules.storage import load
+    from rulewright.rules.storage import check_model_path, load
 
     rules = load(model)
     if out is not None:
+        check_model_path(out)
         check_output(out, model)
         rules.save(out)
         notice(f"Saved the model to {out}.")

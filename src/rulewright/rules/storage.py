@@ -16,6 +16,16 @@ from rulewright.tables.table import Column
 
 MAX_FILE_BYTES = 256_000_000
 _TEXT_SUFFIXES = (".rules", ".txt")
+_OTHER_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", ".sql", ".py", ".pmml", ".xml", ".html")
+
+
+def check_model_path(path: PathLike) -> None:
+    """Refuse an --out whose name asks for a table or an export, and would be given JSON."""
+    if str(path) == "-" or Path(path).suffix.lower() in _OTHER_SUFFIXES:
+        raise RulewrightError(
+            f"Cannot save a model as {path}. Name a .json or .rules file. "
+            "`rulewright export` writes the other formats."
+        )
 
 
 def save(model: RuleModel, path: PathLike) -> None:

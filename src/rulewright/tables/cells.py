@@ -28,7 +28,8 @@ class Cells(NamedTuple):
     def first(self, mask: pl.Series) -> str:
         """Such as "'abc' on line 12"."""
         row = mask.arg_true()[0]
-        return f"{quoted(self.text[row])} on {self.unit} {self.lines[row]:,}"
+        cell = "an empty cell" if self.text[row] is None else quoted(self.text[row])
+        return f"{cell} on {self.unit} {self.lines[row]:,}"
 
     def ends_in_total(self) -> bool:
         """Whether the last cell, and no other, says something like "Total"."""

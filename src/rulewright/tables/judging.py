@@ -134,14 +134,15 @@ def _are_slips(cells: Cells, strays: pl.Series) -> bool:
 def stray_error(cells: Cells, strays: pl.Series, expected: str, why: str = "") -> RulewrightError:
     name, n_strays = cells.name, int(strays.sum())
     others = f", and {counted(n_strays - 1, 'more such cell')}" if n_strays > 1 else ""
+    fault = f"Column {name!r} {why or 'holds'} {expected}, but has {cells.first(strays)}{others}."
+    if why and n_strays == cells.n_filled and cells.text.drop_nulls().n_unique() > 1:
+        # Reading every cell as missing would be no cure.
+        return RulewrightError(f"{fault} Check that it is the right column, and how it is spelt.")
     word = quoted(cells.text.filter(strays)[0])
     cures = [f"give --missing {word}"]
     cures += [f"--numeric {name!r} to read all words as missing"] if expected == "numbers" else []
     cures += [] if why else [f"--categorical {name!r}"]
-    return RulewrightError(
-        f"Column {name!r} {why or 'holds'} {expected}, but has {cells.first(strays)}{others}. "
-        f"Mend the file, or {', or '.join(cures)}."
-    )
+    return RulewrightError(f"{fault} Mend the file, or {', or '.join(cures)}.")
 
 
 def read_numbers(cells: Cells, spelling: Spelling, *, strict: bool = False) -> pl.Series:

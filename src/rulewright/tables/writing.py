@@ -17,6 +17,11 @@ _FORMULA_START = r"^[\s\x00-\x1f]*[=+\-@＝＋－＠]|^[\t\r]"
 # A number, or signs alone, can call no function and name no cell.
 _HARMLESS = r"^(?:[-+]+|=|@|[-+]?[0-9.,]+(?:[eE][-+]?[0-9]+)?%?|[-+]inf)$"
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+# Names that promise another format than the CSV that they would get.
+_UNWRITTEN = frozenset(
+    {".xlsx", ".xls", ".ods", ".arff", ".json", ".jsonl", ".rules", ".html", ".xml", ".pdf"}
+    | {".arrow", ".feather", ".zip", ".bz2", ".xz", ".zst"}
+)
 
 
 def write_table(frames: Iterable[pl.DataFrame], path: PathLike | None) -> None:
@@ -37,7 +42,7 @@ def check_table_path(path: PathLike) -> tuple[str, str]:
     """Return a file's name and its format's suffix, in lower case. Call it before long work."""
     name = Path(path).name.lower()
     suffix = Path(name.removesuffix(".gz")).suffix
-    if suffix in (".xlsx", ".xls", ".ods", ".arff", ".json") or name.endswith(".parquet.gz"):
+    if suffix in _UNWRITTEN or name.endswith(".parquet.gz"):
         raise RulewrightError(f"Cannot write {path} in that format. Use .csv, .tsv or .parquet.")
     return name, suffix
 
