@@ -19,11 +19,9 @@ from rulewright.tables.table import CODED_KINDS, MISSING
 from rulewright.views import wording
 from rulewright.views.pages import image_source, render
 from rulewright.views.pn_paths import plot_path
-from rulewright.views.scores import amount_text, percent_or_dash
+from rulewright.views.scores import amount_text, largest_mistakes, percent_or_dash
 from rulewright.views.style import literal, new_figure
 
-_WIDEST_MATRIX = 30
-_MISTAKES_SHOWN = 20
 _MOST_PATHS = 6
 
 Provenance = Literal["training", "probably training", "other", "unknown"]
@@ -61,7 +59,7 @@ def make_report(
         provenance=provenance,
         confusion=confusion,
         classes=list(map(category_text, confusion.classes)),
-        mistakes=_largest_mistakes(confusion) if len(confusion.classes) > _WIDEST_MATRIX else None,
+        mistakes=largest_mistakes(confusion),
         rules=list(_rules(model, evaluation)),
         paths=paths,
         columns=list(_columns(model, rows)),
@@ -91,12 +89,6 @@ def _rules(model: RuleModel, evaluation: Evaluation) -> Iterator[dict[str, Any]]
     for at in (*decision_order(model), *default):
         rule = rules[at]
         yield {"figures": evaluation.rules[at], "clauses": wording.clauses(rule), "rule": rule}
-
-
-def _largest_mistakes(confusion: Confusion) -> list[tuple[int, int]]:
-    matrix = confusion.matrix
-    cells = [(int(i), int(j)) for i, j in zip(*matrix.nonzero(), strict=True) if i != j]
-    return sorted(cells, key=lambda cell: -matrix[cell])[:_MISTAKES_SHOWN]
 
 
 def _paths(model: RuleModel, rows: Rows, positive: str | None) -> list[Path]:

@@ -9,15 +9,15 @@ from rulewright.rules.model import RuleModel
 from rulewright.rules.printing import percent_text
 from rulewright.views.terminal import text_table
 
-# A wider matrix cannot be read in a terminal, so its largest mistakes stand for it.
 _WIDEST_MATRIX = 30
 _MISTAKES_SHOWN = 20
 
 
 def score_text(model: RuleModel, evaluation: Evaluation) -> str:
     confusion = evaluation.confusion
+    rows = f"{amount_text(confusion.rows)} row{'s' * (confusion.rows != 1)}"
     headline = (
-        f"Accuracy {percent_or_dash(confusion.accuracy)} on {amount_text(confusion.rows)} rows "
+        f"Accuracy {percent_or_dash(confusion.accuracy)} on {rows} "
         f"(balanced {percent_or_dash(confusion.balanced_accuracy)}; "
         f"always the largest class {percent_or_dash(confusion.majority_accuracy)})"
     )
@@ -28,13 +28,20 @@ def score_text(model: RuleModel, evaluation: Evaluation) -> str:
 
 def confusion_text(confusion: Confusion) -> str:
     names, matrix = list(map(str, confusion.classes)), confusion.matrix
-    if len(names) <= _WIDEST_MATRIX:
+    if (mistakes := largest_mistakes(confusion)) is None:
         rows = ([name, *map(amount_text, row)] for name, row in zip(names, matrix, strict=True))
         return text_table(["true \\ predicted", *names], rows)
-    mistakes = [(i, j) for i, j in zip(*matrix.nonzero(), strict=True) if i != j]
-    mistakes.sort(key=lambda cell: -matrix[cell])
-    rows = ([names[i], names[j], amount_text(matrix[i, j])] for i, j in mistakes[:_MISTAKES_SHOWN])
+    rows = ([names[i], names[j], amount_text(matrix[i, j])] for i, j in mistakes)
     return "Most frequent mistakes\n" + text_table(["true", "predicted", "rows"], rows, "ll")
+
+
+def largest_mistakes(confusion: Confusion) -> list[tuple[int, int]] | None:
+    """The cells that stand for a matrix too wide to read, or None if it can be shown whole."""
+    if len(confusion.classes) <= _WIDEST_MATRIX:
+        return None
+    matrix = confusion.matrix
+    cells = [(int(i), int(j)) for i, j in zip(*matrix.nonzero(), strict=True) if i != j]
+    return sorted(cells, key=lambda cell: -matrix[cell])[:_MISTAKES_SHOWN]
 
 
 def classes_text(confusion: Confusion) -> str:
