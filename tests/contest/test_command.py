@@ -1,9 +1,12 @@
 import json
+import warnings
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
 
 import rulewright as rw
+from rulewright.contest.tradeoffs import crossings
 from tests.contest.players import Stump, planted
 
 pytestmark = pytest.mark.usefixtures("simulated")
@@ -47,6 +50,51 @@ def test_a_contest_file_and_flags_that_override_it(cli, tmp_path):
     assert dataset["attributes"] == 12
     picks = [fold["pick"] for fold in dataset["contestants"][1]["folds"]]
     assert picks == ["DecisionTreeClassifier(max_depth=None)"] * 2
+
+
+@pytest.mark.parametrize(
+    ("flag", "file", "message"),
+    [
+        ("--report", "runs.db", "named twice"),
+        ("--report", "rows.csv", "named twice"),
+        ("--ledger", "rows.csv", "named twice"),
+        ("--ranks", "ranks.png", "two or more data sets"),
+    ],
+)
+def test_outputs_are_checked_against_a_contest_file(cli, tmp_path, flag, file, message):
+    (tmp_path / "contest.toml").write_text('data = {mine = "rows.csv"}\nledger = "runs.db"')
+    code, _, err = cli("compare", tmp_path / "contest.toml", *TWO, flag, tmp_path / file)
+    assert code == 2
+    assert message in err
+
+
+def test_a_lead_that_is_lost_by_getting_worse_is_drawn():
+    [dataset] = rw.compare(planted(), {"a": Stump(), "b": Stump(1)}, folds=2).datasets
+    a = replace(dataset["a"], curve=[(0, 0.5), (1, 0.1), (3, 0.4)])
+    b = replace(dataset["b"], curve=[(0, 0.5), (2, 0.2), (4, 0.15)])
+    dataset = replace(dataset, contestants=[a, b], crossings=crossings([a, b]), budget_seconds=5)
+    [ax] = rw.views.plot_error_curves(dataset).axes
+    rings = [line for line in ax.lines if line.get_label() == "the lead changes"]
+    assert [ring.get_xydata().tolist() for ring in rings] == [[[3, 0.2]]]
+
+
+@pytest.mark.parametrize("n_contestants", [2, 9])
+def test_the_ranks_fit_their_figure(n_contestants):
+    contestants = {f"stump {at}": Stump(at % 4) for at in range(n_contestants)}
+    result = rw.compare([planted(), planted(seed=1)], contestants, folds=2)
+    with warnings.catch_warnings(action="error"):
+        rw.views.plot_ranks(result).draw_without_rendering()
+
+
+@pytest.mark.parametrize(
+    ("price", "verdict", "told"),
+    [(0.5, "a", "b finished no run in 12 of 12 folds"), (4, "undecided", "no contestant finished")],
+)
+def test_the_overall_verdict_owns_up_to_unfinished_runs(price, verdict, told):
+    contestants = {"a": Stump(price=price), "b": Stump(price=4)}
+    overall = rw.compare([planted()] * 6, contestants, folds=2, budget=1).overall
+    assert overall.verdict == verdict
+    assert told in overall.sentence
 
 
 def test_names_stay_text():

@@ -5,15 +5,12 @@ from typing import Annotated, Any
 
 import typer
 
+from rulewright.cli.flags import option
 from rulewright.cli.output import Json, print_json
 from rulewright.cli.reading import ReadOptions, with_read_options
 
 Text = str | None
 Count = int | None
-
-
-def _option(metavar: str, text: str, *flags: str) -> Any:
-    return typer.Option(*flags, metavar=metavar, help=text)
 
 
 def _switch(flag: str, text: str) -> Any:
@@ -33,35 +30,35 @@ def command(
     data: Annotated[
         list[str], typer.Argument(help="Files, example:NAME, or a contest's TOML file.")
     ],
-    contestants: Annotated[list[str] | None, _option("NAME", _CONTESTANT, "--contestant")] = None,
-    target: Annotated[Text, _option("COLUMN", "The class; by default the last.")] = None,
-    budget: Annotated[Text, _option("TIME", _BUDGET)] = None,
-    max_runs: Annotated[Count, _option("N", "Stop a contestant after so many runs.")] = None,
-    clock: Annotated[Text, _option("cpu|wall", "What is charged; cpu by default.")] = None,
-    folds: Annotated[Count, _option("N", "The number of folds; 5 by default.")] = None,
-    repeats: Annotated[Count, _option("N", "Deal the folds so many times.")] = None,
-    groups: Annotated[Text, _option("COLUMN", "Keep each group's rows in one fold.")] = None,
-    time_order: Annotated[Text, _option("COLUMN", "Always test on later rows.")] = None,
-    measure: Annotated[Text, _option("NAME", _MEASURE)] = None,
-    cost: Annotated[Text, _option("COSTS", "Measure cost: 5:1, bad=5 or 0,5;1,0.")] = None,
+    contestants: Annotated[list[str] | None, option("NAME", _CONTESTANT, "--contestant")] = None,
+    target: Annotated[Text, option("COLUMN", "The class; by default the last.")] = None,
+    budget: Annotated[Text, option("TIME", _BUDGET)] = None,
+    max_runs: Annotated[Count, option("N", "Stop a contestant after so many runs.")] = None,
+    clock: Annotated[Text, option("cpu|wall", "What is charged; cpu by default.")] = None,
+    folds: Annotated[Count, option("N", "The number of folds; 5 by default.")] = None,
+    repeats: Annotated[Count, option("N", "Deal the folds so many times.")] = None,
+    groups: Annotated[Text, option("COLUMN", "Keep each group's rows in one fold.")] = None,
+    time_order: Annotated[Text, option("COLUMN", "Always test on later rows.")] = None,
+    measure: Annotated[Text, option("NAME", _MEASURE)] = None,
+    cost: Annotated[Text, option("COSTS", "Measure cost: 5:1, bad=5 or 0,5;1,0.")] = None,
     equivalence: Annotated[
-        float | None, _option("X", "A difference too small to matter; 0.01 by default.")
+        float | None, option("X", "A difference too small to matter; 0.01 by default.")
     ] = None,
     controls: Annotated[
         bool, _switch("--controls", "Add the three controls to wrapper against filter+toolbox.")
     ] = False,
-    timeout: Annotated[Text, _option("TIME", "The limit on a run that sets the budget.")] = None,
-    memory: Annotated[Text, _option("SIZE", "Each worker's memory cap, as 2GB.")] = None,
-    workers: Annotated[Count, _option("N", "Local processes; by default one a core.")] = None,
-    scheduler: Annotated[Text, _option("ADDRESS", "Run on this Dask cluster.")] = None,
-    ledger: Annotated[Path | None, _option("FILE", "Record each run here, and resume.")] = None,
+    timeout: Annotated[Text, option("TIME", "The limit on a run that sets the budget.")] = None,
+    memory: Annotated[Text, option("SIZE", "Each worker's memory cap, as 2GB.")] = None,
+    workers: Annotated[Count, option("N", "Local processes; by default one a core.")] = None,
+    scheduler: Annotated[Text, option("ADDRESS", "Run on this Dask cluster.")] = None,
+    ledger: Annotated[Path | None, option("FILE", "Record each run here, and resume.")] = None,
     replay: Annotated[
         bool, _switch("--replay", "Repeat the ledger's runs and check them.")
     ] = False,
-    seed: Annotated[Count, _option("N", "The seed of folds, settings and learners.")] = None,
-    plot: Annotated[Path | None, _option("FILE", "Draw error against time.")] = None,
-    ranks: Annotated[Path | None, _option("FILE", "Draw the critical-difference diagram.")] = None,
-    report: Annotated[Path | None, _option("FILE", "Write everything as one HTML file.")] = None,
+    seed: Annotated[Count, option("N", "The seed of folds, settings and learners.")] = None,
+    plot: Annotated[Path | None, option("FILE", "Draw error against time.")] = None,
+    ranks: Annotated[Path | None, option("FILE", "Draw the critical-difference diagram.")] = None,
+    report: Annotated[Path | None, option("FILE", "Write everything as one HTML file.")] = None,
     quiet: Annotated[bool, _switch("--quiet", "Show no estimate and no progress.")] = False,
     as_json: Json = False,
     *,

@@ -11,7 +11,7 @@ from rulewright.contest.options import NAMES
 from rulewright.errors import RulewrightError, check_choice
 
 
-def is_contest_file(source: object) -> bool:
+def _is_contest_file(source: object) -> bool:
     return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".toml"
 
 
@@ -19,13 +19,13 @@ def with_contest_file(given: dict[str, Any]) -> dict[str, Any]:
     """If `given["data"]` names a contest file, fill in from it whatever else was not given."""
     data = given.get("data")
     sources: Sequence[Any] = data if isinstance(data, list | tuple) else [data]
-    files = [source for source in sources if is_contest_file(source)]
+    files = [source for source in sources if _is_contest_file(source)]
     if not files:
         return given
     if len(files) > 1:
         raise RulewrightError("A contest has one TOML file. Run the others separately.")
     overrides = {key: value for key, value in given.items() if key != "data"}
-    if others := [source for source in sources if not is_contest_file(source)]:
+    if others := [source for source in sources if not _is_contest_file(source)]:
         overrides["data"] = others
     return _read(Path(files[0])) | overrides
 
@@ -39,8 +39,9 @@ def _read(path: Path) -> dict[str, Any]:
         raise RulewrightError(f"{path} is not valid TOML: {error}. Mend it there.") from error
     for key in described:
         check_choice(f"key in {path.name}", key, ("data", "contestants", *NAMES))
-    for key in described.keys() & {"data", "ledger"}:
-        described[key] = _beside(path, described[key])
+    for key, read in (("data", _beside), ("ledger", _path_beside)):
+        if key in described:
+            described[key] = read(path, described[key])
     described["contestants"] = _with_nones(described.get("contestants", []))
     # An estimator's module may lie beside the file. Last on the path, it can hide no library.
     if (folder := str(path.resolve().parent)) not in sys.path:
@@ -54,10 +55,14 @@ def _beside(file: Path, source: Any) -> Any:
         return [_beside(file, item) for item in source]
     if isinstance(source, dict):
         return {name: _beside(file, item) for name, item in source.items()}
-    if not isinstance(source, str):
-        raise RulewrightError(f"{file} has {source!r} where a path belongs. Put it in quotes.")
-    if source == "-" or source.startswith("example:"):
+    if isinstance(source, str) and (source == "-" or source.startswith("example:")):
         return source
+    return _path_beside(file, source)
+
+
+def _path_beside(file: Path, source: Any) -> Path:
+    if not isinstance(source, str):
+        raise RulewrightError(f"{file} has {source!r} where a path belongs. Give one, in quotes.")
     return file.parent / Path(source).expanduser()
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import InitVar, asdict, dataclass, replace
 from functools import partial
 from statistics import fmean
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,12 +14,13 @@ from rulewright.contest.lineup import Duel
 from rulewright.contest.playing import Contest
 from rulewright.contest.refitting import Refitted, refit
 from rulewright.contest.running import Records
-from rulewright.contest.standings import Standing, standing_of
+from rulewright.contest.standings import FoldResult, Standing, standing_of
 from rulewright.contest.tradeoffs import Crossing, WeightedScore, crossings, weighted_score
 from rulewright.contest.verdicts import UNDECIDED, Judge, Overall, Verdict
 from rulewright.errors import RulewrightError, check_choice, notify
 
 Refitters = Mapping[str, Callable[[str], Refitted]]  # By data set, from a contestant's name.
+_AnyVerdict = TypeVar("_AnyVerdict", bound=Verdict)
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,8 @@ def sum_up(
     overall = None
     if len(results) > 1:
         errors = {name: np.array([result[name].error for result in results]) for name in names}
-        overall = judge.over_datasets(errors)
+        played = {name: [f for one in results for f in one[name].folds] for name in judge.sides}
+        overall = _owning_up(judge.over_datasets(errors), played)
     clock = contest.terms.clock
     return Comparison(results, overall, clock, equivalence, contest.versions, refitters)
 
@@ -116,8 +118,9 @@ def _dataset_result(
     }
     errors = {name: np.array([fold.error for fold in standings[name].folds]) for name in standings}
     sides = [standings[name] for name in judge.sides]
+    played = {side.name: side.folds for side in sides}
     return DatasetResult(
-        **vars(_owning_up(judge.over_folds(errors, dataset.splits), sides)),
+        **vars(_owning_up(judge.over_folds(errors, dataset.splits), played)),
         name=dataset.name,
         rows=dataset.table.n_rows,
         attributes=len(dataset.table.columns),
@@ -131,16 +134,16 @@ def _dataset_result(
     )
 
 
-def _owning_up(verdict: Verdict, sides: Sequence[Standing]) -> Verdict:
+def _owning_up(verdict: _AnyVerdict, played: Mapping[str, Sequence[FoldResult]]) -> _AnyVerdict:
     """A verdict that rests on the majority class must say so."""
-    if not any(standing.runs for standing in sides):
+    if not any(fold.runs for folds in played.values() for fold in folds):
         sentence = "Undecided: no contestant finished a run. Mend them, or give a larger budget."
-        return Verdict(UNDECIDED, None, sentence, [])
+        return replace(verdict, verdict=UNDECIDED, winner=None, sentence=sentence, pairs=[])
     caveats = [
-        f" {standing.name} finished no run in {idle} of {len(standing.folds)} folds, "
+        f" {name} finished no run in {idle} of {len(folds)} folds, "
         "and was scored there as the majority class."
-        for standing in sides
-        if (idle := sum(fold.pick is None for fold in standing.folds))
+        for name, folds in played.items()
+        if (idle := sum(fold.pick is None for fold in folds))
     ]
     return replace(verdict, sentence=verdict.sentence + "".join(caveats))
 

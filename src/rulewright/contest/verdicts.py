@@ -85,12 +85,10 @@ class Judge:
         verdict, closest = self._decide(order, pairs)
         if by_ranks:
             evidence = (
-                f"over {n_datasets} data sets its mean rank is {ranks[closest.ahead]:.2f} against "
-                f"{ranks[closest.behind]:.2f} for {closest.behind} (critical difference {gap:.2f}, "
+                f"over {n_datasets} data sets, {closest.ahead} has a mean rank of "
+                f"{ranks[closest.ahead]:.2f} against {ranks[closest.behind]:.2f} for "
+                f"{closest.behind} (critical difference {gap:.2f}, "
                 f"Friedman's {_p(friedman or 0.0)})"
-            )
-            evidence = (
-                evidence if verdict == closest.ahead else f"{closest.ahead} leads: {evidence}"
             )
         else:
             evidence = f"by signed ranks over {n_datasets} data sets, {self._evidence(closest)}"

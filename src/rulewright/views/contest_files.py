@@ -1,12 +1,11 @@
 """The files that a contest is asked to write, checked before it starts."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from rulewright.contest.contest_file import is_contest_file
+from rulewright.contest.contest_file import with_contest_file
 from rulewright.contest.results import Comparison
-from rulewright.errors import RulewrightError, notify
+from rulewright.errors import RulewrightError
 from rulewright.files import check_writable, write_text
 
 
@@ -17,9 +16,13 @@ class ContestFiles(NamedTuple):
     ranks: Path | None
     report: Path | None
 
-    def check(self, data: Sequence[str], ledger: Path | None) -> None:
-        taken = {Path(source).resolve() for source in data}
-        for path in filter(None, (ledger, *self)):
+    def check(self, data: list[str], ledger: Path | None) -> None:
+        described = with_contest_file({"data": data})
+        sources = described.get("data", [])
+        if not isinstance(sources, list):
+            sources = list(sources.values()) if isinstance(sources, dict) else [sources]
+        taken = {Path(str(source)).resolve() for source in (*data, *sources)}
+        for path in filter(None, (ledger or described.get("ledger"), *self)):
             check_writable(path)
             if path.resolve() in taken:
                 raise RulewrightError(f"{path} is named twice, and would be lost. Name a new file.")
@@ -28,7 +31,7 @@ class ContestFiles(NamedTuple):
             from rulewright.views.style import check_picture_path
 
             check_picture_path(path)
-        if self.ranks and len(data) == 1 and not is_contest_file(data[0]):
+        if self.ranks and len(sources) == 1:
             raise RulewrightError("--ranks needs two or more data sets. Give more, or use --plot.")
 
     def write(self, comparison: Comparison) -> None:
@@ -42,7 +45,5 @@ class ContestFiles(NamedTuple):
             write_text(self.report, contest_report(comparison))
         if self.curves:
             save_figure(plot_error_curves(comparison), self.curves)
-        if self.ranks and comparison.overall:
+        if self.ranks:
             save_figure(plot_ranks(comparison), self.ranks)
-        elif self.ranks:
-            notify(f"{self.ranks} was not drawn: ranks need two or more data sets.")

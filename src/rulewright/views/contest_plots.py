@@ -46,7 +46,8 @@ def _draw_curves(result: DatasetResult, ax: Axes) -> None:
         ax.step([*times, budget], [*errors, one.error], dashes, where="post", c=color, label=label)
         ax.plot(budget, one.error, "o", color=color, ms=5)
     for crossing in result.crossings[1:]:
-        error = dict(result[crossing.leader].curve)[crossing.seconds]
+        # The lead also changes when the old leader gets worse, at no point of the new one's curve.
+        _, error = max(at for at in result[crossing.leader].curve if at[0] <= crossing.seconds)
         ax.plot(crossing.seconds, error, "o", ms=9, mfc="none", mec=INK, label="the lead changes")
     ax.axvline(budget, color=GREY, lw=0.8, ls="--", zorder=0, label="budget")
     ax.set(xscale="log", xlim=(start, end), xlabel="time in a fold", title=literal(result.name))
@@ -70,7 +71,7 @@ def plot_ranks(comparison: Comparison) -> Figure:
     bars = _cliques(list(ranks.values()), gap)
     on_left = math.ceil(count / 2)
     top = 0.5 + 0.4 * len(bars)
-    figure = new_figure(7.0, 1.1 + 0.3 * (top + on_left))
+    figure = new_figure(7.0, 1.3 + 0.3 * (top + on_left))
     ax = figure.add_subplot()
     margin = 0.04 * count
     for place, (name, rank) in enumerate(ranks.items()):
@@ -81,12 +82,13 @@ def plot_ranks(comparison: Comparison) -> Figure:
         ax.text(edge, top + depth, label, ha="right" if left else "left", va="center")
     for depth, ends in enumerate(bars, 1):
         ax.plot(ends, [0.4 * depth] * 2, color=PALETTE[0], lw=4, solid_capstyle="round")
-    ax.errorbar(1 + gap / 2, -1.7, xerr=gap / 2, color=INK, capsize=3, lw=1, clip_on=False)
-    ax.text(1, -2.0, f"critical difference {gap:.2f}", fontsize=9)
-    ax.set(xlim=(1 - margin, max(count, 1 + gap) + margin), ylim=(top + on_left - 0.5, 0))
+    ax.errorbar(1 + gap / 2, -1.3, xerr=gap / 2, color=INK, capsize=3, lw=1)
+    ax.text(1, -1.6, f"critical difference {gap:.2f}", fontsize=9)
+    ax.set(xlim=(1 - margin, max(count, 1 + gap) + margin), ylim=(top + on_left - 0.5, -2.1))
     ax.set(xticks=range(1, count + 1), yticks=[])
     ax.set_xlabel(f"mean rank over {len(comparison.datasets)} data sets; 1 is best")
     ax.xaxis.tick_top()
+    ax.spines["top"].set_position(("data", 0))
     ax.spines["top"].set_bounds(1, count)
     ax.spines[["left", "right", "bottom"]].set_visible(False)
     return figure

@@ -83,7 +83,7 @@ def overall_section(comparison: Comparison, overall: Overall) -> Section:
     table = Grid(["data set", *names, "verdict"], rows, f"l{'r' * len(names)}l")
     title = f"Over {len(comparison.datasets)} data sets"
     pairs = _pairs(overall, measure)
-    return Section(title, f"{measure} at equal time.", table, overall.sentence, pairs, [])
+    return Section(title, f"Test {measure} at equal time.", table, overall.sentence, pairs, [])
 
 
 def versions_text(comparison: Comparison) -> str:
@@ -160,6 +160,8 @@ def _tradeoffs(result: DatasetResult) -> list[str]:
         )
     elif result.crossings:
         remarks.append(f"{result.crossings[0].leader} is never behind with a smaller budget.")
+    if remarks and len(score.scores) < len(result.contestants):
+        remarks[0] += " That leaves the controls aside."
     scores = ", ".join(f"{name} {value:.2f}" for name, value in score.scores.items())
     flip = "as it would at any weight"
     if score.flips_at is not None:
