@@ -4,6 +4,7 @@ from sklearn.model_selection import GroupKFold, StratifiedKFold, cross_val_score
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import rulewright as rw
 from rulewright.budget.clock import CLOCKS
@@ -19,6 +20,7 @@ from rulewright.selection import (
     SchemataSearch,
 )
 from rulewright.selection.catalogue import SELECTORS, selector_for
+from rulewright.selection.learners import toy_table
 from rulewright.selection.racing import survivors
 from tests.selection import planted
 
@@ -216,3 +218,18 @@ def test_history_counts_columns_as_the_user_does():
 def test_bad_settings_are_named(selector, message):
     with pytest.raises(rw.RulewrightError, match=message):
         selector.fit(*planted.conjunction(0))
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+def test_a_fit_has_one_library_thread_and_the_limits_are_put_back(n_jobs):
+    seen = set()
+
+    class Watched(GaussianNB):
+        def fit(self, X, y):
+            seen.update(pool["num_threads"] for pool in threadpool_info())
+            return super().fit(X, y)
+
+    with threadpool_limits(2):
+        before = threadpool_info()
+        ForwardSelection(Watched(), cv=2, n_jobs=n_jobs, n_features_to_select=1).fit(*toy_table())
+        assert (seen, threadpool_info()) == ({1}, before)

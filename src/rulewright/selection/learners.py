@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.utils import get_tags
+from threadpoolctl import ThreadpoolController
 
 from rulewright.errors import RulewrightError
 from rulewright.estimators import RuleClassifier
@@ -23,8 +24,19 @@ def toy_table() -> tuple[Floats, NDArray[np.bool_]]:
     return X, (X[:, 0] > 0.5) & (X[:, 1] > 0.3)
 
 
+@cache
+def _thread_pools() -> Any:
+    return ThreadpoolController()  # Finding the libraries takes milliseconds.
+
+
+def one_thread(library: str) -> Any:
+    """Hold "blas" or "openmp" to one thread. In small fits, idle threads spin the budget away."""
+    return _thread_pools().select(user_api=library).limit(limits=1)
+
+
 def warm_up(estimator: Any) -> None:
     """Compile or load our learner's kernels, which is no part of a search's time."""
+    _thread_pools()
     if estimator is None or isinstance(estimator, RuleEstimator):
         kind: Any = type(estimator) if _is_recipe(estimator) else RuleClassifier
         _fit_once(kind)
@@ -108,8 +120,9 @@ class _Encoded:
         wanted[list(subset)] = True
         columns = wanted[sources]
         try:
-            model = clone(self._estimator).fit(training[:, columns], self._y)
-            predicted = model.predict(held_out[:, columns])
+            with one_thread("openmp"):  # Unlike that of BLAS, its limit is each thread's own.
+                model = clone(self._estimator).fit(training[:, columns], self._y)
+                predicted = model.predict(held_out[:, columns])
         except ValueError as error:
             raise RulewrightError(
                 f"The wrapper's learner failed on {len(training):,} rows. Change its settings, or "

@@ -13,7 +13,7 @@ from rulewright.errors import RulewrightError, notify
 from rulewright.learners.checks import seed_from, whole_number
 from rulewright.selection.base import Candidates, Selector
 from rulewright.selection.climbing import resize
-from rulewright.selection.learners import learner_for, warm_up
+from rulewright.selection.learners import learner_for, one_thread, warm_up
 from rulewright.selection.scoring import OutOfTime, Rows, Scorer, Subset
 from rulewright.selection.settings import threads
 from rulewright.tables.folds import stratified_folds
@@ -62,7 +62,7 @@ class Wrapper(Selector):
         warm_up(self.estimator)
         budget, cache = Budget(self.budget), getattr(self, "cache", True)
         learner = learner_for(self.estimator, table, labels, seed)
-        with threads(self.n_jobs) as run:
+        with one_thread("blas"), threads(self.n_jobs) as run:
             scorer = Scorer(
                 learner, labels.codes, splits, len(indexes), budget=budget, run=run, cache=cache
             )
