@@ -2,9 +2,11 @@
 
 import json
 
+import numpy as np
 import pytest
 
 import rulewright as rw
+from rulewright.views.pn_text import path_summary, path_text
 from tests.space.models import X, small_model, y
 
 
@@ -59,6 +61,11 @@ def test_explore(cli, tmp_path):
     assert "THEN bad" in page
 
 
+def test_explore_opens_a_named_heuristic_on_its_own_entry(cli, tmp_path):
+    assert cli("heuristics", "explore", "foil").code == 0
+    assert (tmp_path / "explorer.html").read_text(encoding="utf-8").count('"foil"') == 1
+
+
 def test_cut(cli, tmp_path):
     assert "0.75 to 5" in cli("cut", "model.json").out
     arguments = ("cut", "model.json", "rows.csv", "--reorder", "--cost", "1:1")
@@ -66,7 +73,20 @@ def test_cut(cli, tmp_path):
     assert found["area"] > found["area_before"]
     assert found["cut"]["cost"] == pytest.approx((rw.load("cut.json").predict(X) != y).mean())
     assert "IF x <= 3" in cli(*arguments, "--plot", "cut.svg").out
-    assert "best cut" in (tmp_path / "cut.svg").read_text(encoding="utf-8")
+    picture = (tmp_path / "cut.svg").read_text(encoding="utf-8")
+    assert all(entry in picture for entry in ("best cut", "convex hull", "where the model stands"))
+
+
+def test_the_steps_of_a_shortened_table_add_up():
+    p, n = np.array([[0.0, 3, 5, 5, 6, 6], [0, 0, 0, 2, 3, 9]])
+    path = rw.space.Path("bad", n, p, tuple("abcde"), cut=2)
+    table = path_text(path_summary(path, None), most=3).splitlines()[2:6]
+    assert [line.split() for line in table] == [
+        ["start", "0", "0", "0", "0"],
+        ["b", "5", "0", "100.0%", "5", "0", "0", "to", "3", "<-", "model"],
+        ["d", "1", "3", "25.0%", "6", "3", "3", "to", "inf"],
+        ["e", "0", "6", "0.0%", "6", "9"],
+    ]
 
 
 @pytest.mark.parametrize(
@@ -74,6 +94,9 @@ def test_cut(cli, tmp_path):
     [
         ("heuristics relate precison wra", "Did you mean 'precision'"),
         ("heuristics relate p n -P 9000 -N 9000", "2,000"),
+        ("cut model.json --weight w", "--weight names a column"),
+        ("heuristics plot --model model.json --weight w", "--weight names a column"),
+        ("heuristics explore --model model.json --target y", "--target names a column"),
         ("heuristics plot", "nothing to draw"),
         ("heuristics plot wra --out a.gif", ".png"),
         ("heuristics plot wra --nested", "--model"),

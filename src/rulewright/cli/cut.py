@@ -65,6 +65,7 @@ def command(
 
     cutting = cost is not None or share is not None
     _check_outputs(out, plot, data, changes=cutting or reorder)
+    check_column_flags(data, target, weight)
     given = load(model)
     rows = None if data is None else labelled_rows(given, data, target, weight, reading)
     at_stake = stakes(given, rows, cost, positive) if cutting else None
@@ -88,6 +89,12 @@ def command(
         print_json(finite({**summary, "model": str(result)}))
     else:
         print(path_text(summary) + (f"\n\n{result}" if cutting or reorder else ""))
+
+
+def check_column_flags(data: str | None, target: str | None, weight: str | None) -> None:
+    if data is None and (target or weight):
+        flag = "--target" if target else "--weight"
+        raise RulewrightError(f"{flag} names a column, but there are no rows. Give labelled data.")
 
 
 def labelled_rows(

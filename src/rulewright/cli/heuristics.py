@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rulewright.cli.cut import Positive, Roc, Target, Weight, labelled_rows
+from rulewright.cli.cut import Positive, Roc, Target, Weight, check_column_flags, labelled_rows
 from rulewright.cli.output import Json, notice, print_json
 from rulewright.cli.reading import ReadOptions, with_read_options
 from rulewright.errors import RulewrightError
@@ -148,6 +148,7 @@ def plot(
             "A model or data set has its own P and N. Leave out -P and -N.",
         ),
     )
+    check_column_flags(data or test, target, weight)
     paths, steps = {}, None
     if model:
         rules, head, path = _traced(model, data, positive, target, weight, reading)
@@ -189,6 +190,7 @@ def explore(
         (out.suffix.lower() not in (".html", ".htm"), f"Cannot write {out}. End it in .html."),
         (bool(data and not model), "--data has no use alone. Add --model."),
     )
+    check_column_flags(data, target, weight)
     overlay, sizes = None, _sizes(positives, negatives)
     if model:
         rules, _, path = _traced(model, data, positive, target, weight, reading)

@@ -72,6 +72,8 @@ def _choose(heuristic: Heuristic, offers: list[_Offer]) -> dict[str, Any]:
     """Find the offer that is this heuristic but for its constants, or else add one."""
     name = str(heuristic).partition("(")[0]
     for at, offer in enumerate(offers):
+        if offer.name == str(heuristic):  # Its default may be a formula, which a slider replaces.
+            return {"at": at, "constants": offer.heuristic.constants}
         if offer.name == name and offer.heuristic.source == heuristic.source:
             return {"at": at, "constants": heuristic.constants}
     offers.append(_Offer(str(heuristic), "", heuristic, []))

@@ -65,9 +65,11 @@ def plot_path(
 def plot_cut(path: Path, cut: Cut | None, *, roc: bool) -> Axes:
     """Draw a path with its hull, and the line of equal cost that touches it at the best cut."""
     ax = plot_path(path, roc=roc, hull=True)
-    if cut is None:
-        return ax
+    ax.patches[-1].set_label("convex hull")
+    ax.lines[-1].set_label("where the model stands")
     space = canvas(ax, path.P, path.N, roc)
+    if cut is None:
+        return space.finish()
     n, p = path.n[cut.point], path.p[cut.point]
     odds = cut.share / (1 - cut.share)
     slope = cut.stakes.false_alarm / cut.stakes.miss / odds * path.P / path.N

@@ -166,20 +166,20 @@ def path_summary(path: Path, cut: Cut | None) -> dict[str, Any]:
 def path_text(summary: Mapping[str, Any], *, most: int = 60) -> str:
     cut, points, name = summary.get("cut"), summary["points"], printable(summary["positive"])
     marks = {"model": summary["stands_at"], "best": cut and cut["point"]}
-    rows = []
+    rows, before = [], points[0]
     for at, point in enumerate(points):
         ratios = point["best_for_cost_ratios"]
         here = ", ".join(mark for mark, place in marks.items() if place == at)
         if len(points) <= most or ratios or here:
-            before = points[max(at - 1, 0)]
             p, n = point["p"] - before["p"], point["n"] - before["n"]
+            before = point
             rows.append(
                 [
                     point["step"],
                     *(f"{count:.7g}" for count in (p, n)),
                     f"{p / (p + n):.1%}" if p + n else "",
                     *(f"{point[side]:.7g}" for side in "pn"),
-                    "{:.3g} to {:.3g}".format(*ratios) if ratios else "",
+                    "{:.3g} to {:.3g}".format(*ratios) if ratios and ratios[0] < ratios[1] else "",
                     *([f"{point['cost']:.4f}"] if cut else []),
                     here and f"<- {here}",
                 ]
@@ -200,7 +200,7 @@ def path_text(summary: Mapping[str, Any], *, most: int = 60) -> str:
         text_table(header, rows, "l" + "r" * (len(header) - 2) + "l"),
     ]
     if len(rows) < len(points):
-        lines.append(f"Of {len(points):,} points, those off the hull are left out; --json has all.")
+        lines.append("Steps that end off the hull are joined to the next; --json has all.")
     lines.append(f"Area: {summary['area']:.4f}; of the convex hull: {summary['hull_area']:.4f}.")
     if "area_before" in summary:
         lines.append(
