@@ -153,3 +153,23 @@ def test_the_target_keeps_its_words(read):
 
 def test_german_excels_march(read):
     assert read("x;y\n4. Mrz 2024;a\n3. Dez 2024;b\n")["x"] == [date(2024, 3, 4), date(2024, 12, 3)]
+
+
+@pytest.mark.parametrize("options", [{}, {"numeric": ["x"]}])
+@pytest.mark.parametrize(
+    ("cells", "word"),
+    [
+        (["-999.0", "1.5"], "-999"),
+        (["-999,000 €", "1,5 €"], "-999"),
+        (["-999", "1.5"], "-999.0"),
+        (["-9,90", "1,5"], "-9.9"),
+    ],
+)
+def test_a_number_that_means_missing_may_be_spelt_in_any_way(read, cells, word, options):
+    text = "x;y\n" + "".join(f"{cell};a\n" for cell in cells)
+    assert read(text, missing=[word], **options)["x"] == [None, 1.5]
+
+
+def test_a_number_means_missing_in_a_typed_file_too(read):
+    text = "@relation r\n@attribute x real\n@data\n-999\n1.5\n"
+    assert read(text, "data.arff", missing=["-999.0"])["x"] == [None, 1.5]

@@ -8,7 +8,7 @@ from rulewright.errors import RulewrightError
 from rulewright.tables.cells import Cells, Spelling, translate
 from rulewright.tables.columns import category_text
 from rulewright.tables.dates import Dates, as_dates_if_midnight, look_like_dates
-from rulewright.tables.numerals import Numerals, are_codes, plain_numbers
+from rulewright.tables.numerals import Numerals, are_codes, plain_numbers, without_stand_ins
 from rulewright.tables.options import counted, listing, quoted
 from rulewright.tables.words import TRUTH, fold, truth_of
 
@@ -72,7 +72,10 @@ def without_given_missing(cells: Cells, spelling: Spelling) -> Cells:
     """In a file that declares its types, only the user's own spellings of missing count."""
     if not spelling.options.missing or cells.text.dtype.is_nested():
         return cells
-    return cells.without(as_text(cells).text.is_in(list(spelling.options.missing)))
+    cells = cells.without(as_text(cells).text.is_in(list(spelling.options.missing)))
+    if cells.text.dtype.is_numeric():
+        return cells._replace(text=without_stand_ins(cells.text, cells, spelling))
+    return cells
 
 
 def _codes_that_look_missing(cells: Cells, spelling: Spelling) -> list[str]:
@@ -103,7 +106,7 @@ def _figures(cells: Cells, spelling: Spelling) -> pl.Series | None:
     strays = cells.unread(reader.either)
     if not strays.any():
         values = reader.settle(spelling)
-        return as_dates_if_midnight(values) if dated else values
+        return as_dates_if_midnight(values) if dated else without_stand_ins(values, cells, spelling)
     if _are_slips(cells, strays):
         raise stray_error(cells, strays, "dates" if dated else "numbers")
     if len(distinct) > 20 and distinct.str.contains(_WITH_UNIT).sum() > len(distinct) / 2:
@@ -161,7 +164,7 @@ def read_numbers(cells: Cells, spelling: Spelling, *, strict: bool = False) -> p
         raise stray_error(cells, strays, "numbers", why="must, for this model, hold")
     if strays.any():
         spelling.warn(cells.name, f"In {{}}, read words as missing, such as {cells.first(strays)}.")
-    return numbers
+    return without_stand_ins(numbers, cells, spelling)
 
 
 def _are_truths(words: Sequence[str]) -> bool:

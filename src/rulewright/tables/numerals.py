@@ -67,8 +67,8 @@ class Numerals:
         self.cells = cells
         self._adorned = bool(cells.text.str.contains(r"[^0-9.,eE+-]|-$").any())
         self._bare = _without_signs(cells.text) if self._adorned else cells.text
-        self._readings = {mark: self._read(mark) for mark in ".,"}
-        self.either = self._readings["."].fill_null(self._readings[","])
+        self.readings = {mark: self._read(mark) for mark in ".,"}
+        self.either = self.readings["."].fill_null(self.readings[","])
 
     def _read(self, mark: str) -> pl.Series:
         valid = self._bare.str.contains(_pattern(mark))
@@ -79,11 +79,11 @@ class Numerals:
     def settle(self, spelling: Spelling) -> pl.Series:
         """The numbers, by the one decimal mark that the column has. Words become null."""
         name = self.cells.name
-        point, comma = self._readings.values()
+        point, comma = self.readings.values()
         numbers = point
         if not point.equals(comma):
             mark = spelling.options.decimal or spelling.marks.get(name) or self._mark(spelling)
-            numbers = self._readings[mark]
+            numbers = self.readings[mark]
             self._check_mark(numbers, mark)
             spelling.marks[name] = mark
             if mark == ",":
@@ -97,7 +97,7 @@ class Numerals:
         return numbers.cast(pl.Int64) if written_whole and small else numbers
 
     def _mark(self, spelling: Spelling) -> str:
-        point, comma = self._readings.values()
+        point, comma = self.readings.values()
         if point.null_count() != comma.null_count():
             return "." if point.null_count() < comma.null_count() else ","
         if not point.is_null().equals(comma.is_null()):
@@ -173,6 +173,16 @@ class Numerals:
         if "%" in found:
             spelling.percents.add(name)
         spelling.tell(name, "Percent, so that 12% is 12" if "%" in found else "Currency")
+
+
+def without_stand_ins(numbers: pl.Series, cells: Cells, spelling: Spelling) -> pl.Series:
+    """--missing -999 also means -999.0 and -999,00 €."""
+    if not spelling.options.missing:
+        return numbers
+    words = Numerals(cells._replace(text=pl.Series(spelling.options.missing, dtype=pl.String)))
+    given = words.readings[spelling.marks.get(cells.name, ".")].fill_null(words.either)
+    stands_in = numbers.cast(pl.Float64).is_in(given.drop_nulls().to_list())
+    return cells._replace(text=numbers).without(stands_in).text
 
 
 def _without_signs(text: pl.Series) -> pl.Series:
