@@ -96,3 +96,15 @@ def test_a_column_of_another_kind_is_not_cured_by_reading_it_as_missing(cli, fol
 def test_an_empty_weight_is_named_as_such(cli, folder):
     (folder / "d.csv").write_text(DATA.replace(",3,", ",,"))
     assert "an empty cell on line 3" in cli("score", "m.rules", "d.csv", "--weight", "w").err
+
+
+def test_long_codes_are_told_apart_by_their_last_digit(cli, folder):
+    code = "1234567890123456789"
+    (folder / "m.rules").write_text(f'IF card = "{code}1" THEN good\nELSE bad')
+    (folder / "d.csv").write_text(f"card,x\n{code}1,1\n{code}2,1\n")
+    assert cli("predict", "m.rules", "d.csv").out.split() == ["prediction", "good", "bad"]
+
+
+def test_an_export_says_that_it_knows_no_spellings_of_missing(cli, folder):
+    (folder / "m.rules").write_text(f'MISSING "-999"\n{RULES}')
+    assert "does not read '-999' as missing" in cli("export", "m.rules").err

@@ -1,6 +1,7 @@
 """Read a file by a model's column types, without guessing them again."""
 
 from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal, InvalidOperation
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -170,7 +171,7 @@ def _as_categories(cells: Cells, categories: Sequence[str], spelling: Spelling) 
 
 def _matcher(categories: Sequence[str], exact: bool) -> Callable[[str], str]:
     """Match by text, then without case and spacing, then as a number or a truth."""
-    meanings: list[Callable[[str], Any]] = [str] if exact else [str, fold, number_of]
+    meanings: list[Callable[[str], Any]] = [str] if exact else [str, fold, _exact_number]
     if not exact and {truth_of(category) for category in categories} == {True, False}:
         meanings.append(truth_of)
     indexes = [codes_by_meaning(categories, meaning) for meaning in meanings]
@@ -182,6 +183,15 @@ def _matcher(categories: Sequence[str], exact: bool) -> Callable[[str], str]:
         return word
 
     return match
+
+
+def _exact_number(text: str) -> Decimal | None:
+    """As floats, codes that differ after 16 digits would be one."""
+    try:
+        number = Decimal(text)
+    except InvalidOperation:
+        return None
+    return None if number.is_nan() else number
 
 
 def labels_as(cells: Cells, classes: Sequence[Any], spelling: Spelling) -> pl.Series:

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rulewright.errors import RulewrightError, check_choice
+from rulewright.errors import RulewrightError, check_choice, notify
 from rulewright.files import write_text
 from rulewright.rules.export.expression import to_polars_source
 from rulewright.rules.model import RuleModel
+from rulewright.tables.options import ReadOptions, listing
 from rulewright.tables.writing import write_table
 
 
@@ -44,7 +45,10 @@ def export(model: RuleModel, format: str | None, out: Path | None, **options: st
     made = _FORMATS[format].make(model, **given)
     if not isinstance(made, str):
         write_table([made], out)
-    elif out is None:
+        return
+    if missing := ReadOptions().remembering(model.origin).missing:
+        notify(f"The export does not read {listing(missing)} as missing. Give it nulls instead.")
+    if out is None:
         # Programs read this, so it is UTF-8 whatever the terminal's encoding.
         sys.stdout.buffer.write(_with_line_end(made).encode())
         sys.stdout.flush()
