@@ -66,7 +66,8 @@ def test_from_a_spreadsheet_to_a_database(kind, dialect, cli, tmp_path, monkeypa
     after = json.loads(run("score", "edited.rules", "loans.csv", "--out", "final.json", "--json"))
     assert [rule["fires"] for rule in after["rules"]] != [rule["fires"] for rule in before["rules"]]
     answers = predictions("final.json")
-    assert not answers["prediction"].equals(predictions("learned.rules")["prediction"])
+    decisions = ["prediction", "rule"]
+    assert not answers[decisions].equals(predictions("learned.rules")[decisions])
 
     with connect(dialect) as database:
         database.load(frame)

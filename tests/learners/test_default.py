@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from sklearn.datasets import make_classification
 
-from rulewright import RuleClassifier, RulewrightError, read_table
+from rulewright import RuleClassifier, RulewrightError, RulewrightWarning, read_table
 
 VARIANTS = [
     {},
@@ -107,6 +107,13 @@ def test_a_threshold_is_the_shortest_decimal_that_splits_the_same_rows():
     assert spelled(RuleClassifier().fit(pl.DataFrame({"x": x}), x > 0.7)) == [[("x", ">", 0.7)]]
 
 
+def test_a_threshold_between_far_dates_is_a_real_date_or_refused():
+    days = np.array([["2020-01-01"], ["12020-01-01"], ["22020-01-01"]] * 9, "datetime64[D]")
+    assert RuleClassifier().fit(days, [0, 1, 1] * 9).predict(days[:3]).tolist() == [0, 1, 1]
+    with pytest.raises(RulewrightError, match="years 1 to 9999"):
+        RuleClassifier().fit(days, [0, 0, 1] * 9)
+
+
 def test_bins_do_not_limit_a_threshold():
     x, junk = np.random.default_rng(0).random((2, 1_000_000))
     classifier = RuleClassifier().fit(pl.DataFrame({"junk": junk, "x": x}), x > 0.9991)
@@ -126,6 +133,35 @@ def test_noise_gives_a_nearly_empty_model(n_rows, n_classes):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(n_rows, 10)), rng.integers(n_classes, size=n_rows)
     assert RuleClassifier().fit(X, y).model_.n_rules <= 2
+
+
+def test_class_weights_and_many_columns_add_no_evidence():
+    rng = np.random.default_rng(0)
+    rare = rng.random((5000, 10)), rng.random(5000) < 0.05
+    assert RuleClassifier(class_weight="balanced").fit(*rare).model_.n_rules <= 2
+    rarer = rng.random((20_000, 8)), rng.random(20_000) < 0.002
+    assert RuleClassifier(cost=20).fit(*rarer).model_.n_rules <= 2
+    assert RuleClassifier().fit(rng.random((200, 2000)), rng.random(200) < 0.5).model_.n_rules <= 2
+
+
+def test_of_fractional_weights_only_the_ratios_matter():
+    X, y = planted(400, noise=0.1)
+    weights = np.random.default_rng(0).uniform(0.5, 2, len(y))
+    small, usual, large = (
+        bodies(RuleClassifier().fit(X, y, sample_weight=weights * 2.0**k)) for k in (-20, 0, 20)
+    )
+    assert small == usual == large != []
+
+
+def test_large_whole_weights_are_counts_and_get_a_notice():
+    with pytest.warns(RulewrightWarning, match="stand for 400,000 rows"):
+        RuleClassifier().fit(*planted(400), sample_weight=np.full(400, 1000))
+
+
+@pytest.mark.parametrize("n_rows", [2, 4, 6, 14])
+def test_a_toy_table_gets_its_rule(n_rows):
+    x = np.arange(n_rows)
+    assert RuleClassifier().fit(x[:, None], x >= n_rows / 2).score(x[:, None], x >= n_rows / 2) == 1
 
 
 def test_a_cap_keeps_the_best_rules_and_not_the_first():

@@ -1,5 +1,6 @@
 """The command line: parse arguments, call the library, print."""
 
+import io
 import os
 import sys
 import warnings
@@ -58,9 +59,19 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     return app
 
 
+def _set_encoding() -> None:
+    """Rule text is UTF-8 wherever it is piped. A terminal gets escapes for what it cannot show."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        if sys.stdout.isatty():
+            sys.stdout.reconfigure(errors="backslashreplace")
+        else:
+            sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run a command, and exit with 2 after a user's mistake."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    _set_encoding()
     # Load only the command that was asked for.
     app = build_app(tuple(name for name in arguments[:1] if name in COMMANDS) or COMMANDS)
     try:

@@ -123,6 +123,9 @@ def _check_outputs(out: Path | None, plot: Path | None, data: str | None, *, cha
 
         check_picture_path(plot)
     if out:
+        from rulewright.rules.storage import check_model_path
+
+        check_model_path(out)
         check_writable(out)
         if not changes:
             raise RulewrightError(

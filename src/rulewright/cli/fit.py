@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 _Text = str | None
 _Texts = list[str] | None
 _Whole = int | None
-_TABLE_SUFFIXES = (".csv", ".tsv", ".arff", ".parquet", ".xlsx", ".xls", ".gz")
 
 
 @with_read_options
@@ -125,19 +124,14 @@ def _other_settings(given: Sequence[str] | None) -> dict[str, Any]:
 
 
 def _check_out(out: Path, data: str, start_from: Path | None) -> None:
+    from rulewright.rules.storage import check_model_path
+
     check_writable(out)
-    if str(out) == "-":
-        raise RulewrightError("The rules go to standard output anyway. Leave --out out.")
-    if not out.is_file():
-        return
     for source, role in ((0 if data == "-" else data, "data"), (start_from, "rules to start from")):
         with suppress(OSError):
             if source is not None and os.path.samestat(out.stat(), os.stat(source)):  # noqa: PTH116
                 raise RulewrightError(f"--out would overwrite the {role}, {out}. Name a new file.")
-    if out.suffix.lower() in _TABLE_SUFFIXES:
-        raise RulewrightError(
-            f"--out would overwrite the table {out}. Name a .json or .rules file."
-        )
+    check_model_path(out)
 
 
 def _allowed_columns(

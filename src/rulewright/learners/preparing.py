@@ -10,7 +10,7 @@ from rulewright.errors import RulewrightError, check_choice, notify, suggest
 from rulewright.learners.bins import Bins, bin_table
 from rulewright.learners.checks import number, seed_from, whole_number
 from rulewright.learners.costs import class_weights, cost_matrix
-from rulewright.learners.stakes import Stakes, equal_stakes, weigh_stakes
+from rulewright.learners.stakes import Stakes, are_counts, equal_stakes, one_row, weigh_stakes
 from rulewright.learners.task import NO_LIMIT, Task
 from rulewright.learners.threads import count_threads
 from rulewright.search import cover
@@ -39,6 +39,7 @@ def operator_mask(operators: Iterable[str]) -> int:
     return sum({1 << OPERATORS[name] for name in names})
 
 
+_HEAVY = 10  # Counts of equal rows seldom average more, in a table of any length.
 _ANY = operator_mask(OPERATORS)
 _ORDER = operator_mask(["<=", ">", "is missing", "is not missing"])
 _NAMES = operator_mask(["=", "!=", "in", "is missing", "is not missing"])
@@ -105,10 +106,15 @@ def _stakes(labels: Labels, weights: Floats, cost: Any, class_weight: Any) -> St
     size = len(labels.classes)
     if cost is None and class_weight is None and not len(weights):
         return equal_stakes(size)
+    if len(weights) >= 100 and weights.mean() > _HEAVY and are_counts(weights):
+        notify(
+            f"Whole weights count as rows, so these stand for {weights.sum():,.0f} rows. If they "
+            "are amounts or survey weights, divide them by their mean, or the rules will fit noise."
+        )
     names = labels.classes.tolist()
     counts = np.bincount(labels.codes, weights if len(weights) else None, size).astype(np.float64)
     costs = cost_matrix(cost, names, counts) * class_weights(class_weight, names, counts)[:, None]
-    return weigh_stakes(costs, counts, labels.codes, weights)
+    return weigh_stakes(costs, counts, labels.codes, weights, one_row(weights))
 
 
 def _usable_columns(table: Table) -> Sequence[int]:

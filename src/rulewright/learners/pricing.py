@@ -2,9 +2,14 @@
 
 from math import log2, sqrt
 
+import numpy as np
+
 from rulewright.learners.drafting import Draft
 from rulewright.learners.task import Task
+from rulewright.search.counting import OPERATORS
 
+_TOY_ROWS = 40
+_FEW_ROWS = 10
 _LEAST_PRICE = 0.5
 _ROWS_A_PRICE = 18_000  # On a large table, a condition that saves a few rows is not worth reading.
 _BITS_COUNTED = 0.55  # Many tests say nearly the same, so not all of a condition's bits are due.
@@ -24,9 +29,17 @@ class Pricing:
         present = (k for k, size in enumerate(self.sizes) if size > 0)
         self.rarest_first = sorted(present, key=self.sizes.__getitem__)
         self.total = sum(self.sizes)
-        self._errors_of_no_rules = float((counts @ task.stakes.costs).min())
         self._wrong_classes = max(1, len(self.rarest_first) - 1)
-        self._bits, self._price = task.bits_per_condition(), condition_cost
+        # From a toy table, people expect rules on any evidence.
+        leniency, inflation = (
+            min(self.total / _TOY_ROWS, 1),
+            _inflation(counts.tolist(), self.sizes),
+        )
+        bits, n_columns = task.bits_per_condition(), np.count_nonzero(task.layout[:, OPERATORS])
+        self._bits, self._price = leniency * sqrt(inflation) * bits, condition_cost
+        # The tests of one column are much alike, but among many columns each is a new chance.
+        chances = max(_BITS_COUNTED * bits, log2(max(int(n_columns), 1)) + 1.5)
+        self._task, self._chance_bits = task, leniency * chances
         # The second largest class sets the scale, so that a rare class in a large table is found.
         scale = self.sizes[self.rarest_first[-2]] if len(self.rarest_first) > 1 else 0.0
         self._least_price = max(_LEAST_PRICE, scale / _ROWS_A_PRICE)
@@ -50,8 +63,11 @@ class Pricing:
         """Whether the list saves more bits on the labels than its conditions take."""
         if self._price is not None or not draft.n_conditions:
             return True
-        saved = self._error_bits(self._errors_of_no_rules) - self._error_bits(draft.errors)
-        return saved >= _BITS_COUNTED * self._bits * draft.n_conditions
+        if len(self._task.stakes.weight_table[0]):
+            saved = self.total * _information(self._task, draft)
+        else:  # Where errors are plain counts, they alone give a quick lower bound.
+            saved = self._error_bits(self.total - max(self.sizes)) - self._error_bits(draft.errors)
+        return saved >= self._chance_bits * draft.n_conditions
 
     def _rate(self, errors: float, most: float) -> float:
         """The error rate, up to a share of that of guessing."""
@@ -60,3 +76,28 @@ class Pricing:
     def _error_bits(self, errors: float) -> float:
         rate = max(self._rate(errors, 1.0), 1e-12)
         return -self.total * (rate * log2(rate / self._wrong_classes) + (1 - rate) * log2(1 - rate))
+
+
+def _inflation(counts: list[float], sizes: list[float]) -> float:
+    """How many times costs overstate the evidence, by Kish's effective sample size.
+
+    Classes of a few rows are left out, or one of them would silence the rest.
+    """
+    least = _FEW_ROWS * sum(counts) / sum(sizes)
+    kept = [(count, size) for count, size in zip(counts, sizes, strict=True) if count >= least]
+    if not kept:
+        return 1.0
+    rows, worth = map(sum, zip(*kept, strict=True))
+    return float(sum(size * size / count for count, size in kept) * rows / worth**2)
+
+
+def _information(task: Task, draft: Draft) -> float:
+    """The bits that a prediction tells of a row's class, with costs left aside."""
+    _, shapes, default = draft.packed
+    confusion, left = np.zeros((len(task.classes),) * 2), task.rows
+    for head, covers in zip([*shapes[:, 0], default], [*draft.covers, task.rows], strict=True):
+        confusion[head] += task.counts(left & covers)
+        left = left & ~covers
+    shares = confusion / confusion.sum()
+    expected, seen = np.outer(shares.sum(axis=1), shares.sum(axis=0)), shares > 0
+    return float(shares[seen] @ np.log2(shares[seen] / expected[seen]))

@@ -19,7 +19,7 @@ def screen(task: Task, max_columns: int) -> Task:
         return task
     offered = np.flatnonzero(task.layout[:, OPERATORS])
     n_rows = task.bins.table.n_rows
-    weights = unpack(task.rows, n_rows) * (task.weights if len(task.weights) else 1.0)
+    weights = np.where(unpack(task.rows, n_rows), task.weights if len(task.weights) else 1.0, 0.0)
     size = max(1, _CELLS_A_BLOCK // n_rows)
     blocks = [offered[start : start + size] for start in range(0, len(offered), size)]
     scores = run_all(lambda block: _best_chi_squared(task, block, weights), blocks, task.n_jobs)

@@ -7,6 +7,7 @@ import numpy as np
 
 from rulewright.errors import RulewrightError
 from rulewright.learners.checks import number
+from rulewright.learners.stakes import are_counts
 from rulewright.learners.task import Examples, Task
 from rulewright.search.counting import OPERATORS
 from rulewright.search.rows import Floats, Rows, weigh
@@ -31,7 +32,7 @@ def lottery_for(task: Task, prune_share: float) -> Lottery:
     labels = np.require(task.labels.codes, np.int32, ["C", "W"])
     hashes = hash_rows(task.bins.codes, np.flatnonzero(task.layout[:, OPERATORS]), labels)
     # Whole weights count rows. Under other weights a row is one example, and is never divided.
-    counts = task.weights if (task.weights == task.weights.round()).all() else task.weights[:0]
+    counts = task.weights if are_counts(task.weights) else task.weights[:0]
     copies = np.minimum(counts, _MOST_COPIES).astype(np.int32)
     return hashes.argsort().astype(np.uint32), copies, share
 

@@ -33,14 +33,23 @@ def equal_stakes(n_classes: int) -> Stakes:
     )
 
 
-def weigh_stakes(costs: Floats, counts: Floats, classes: Ints, weights: Floats) -> Stakes:
+def are_counts(weights: Floats) -> bool:
+    return bool((weights == weights.round()).all())
+
+
+def one_row(weights: Floats) -> float:
+    """The weight that charges and priors take for a row. Of fractions, only the ratios matter."""
+    return 1.0 if are_counts(weights) else float(weights.mean())
+
+
+def weigh_stakes(
+    costs: Floats, counts: Floats, classes: Ints, weights: Floats, unit: float
+) -> Stakes:
     """Work out the stakes for rows of these classes and weights, with `counts` of each class."""
     size = len(costs)
     costs = costs - costs.diagonal()[:, None]
     misses = costs.sum(axis=1) / (size - 1) if size > 1 else np.ones(1)
-    # Charges and priors are in rows, so weights that add up to less than the rows are raised.
-    mean_weight = weights[weights > 0].mean() if len(weights) else 1.0
-    scale = counts.sum() / (counts @ misses) / min(mean_weight, 1.0)
+    scale = counts.sum() / (counts @ misses) / unit
     costs, misses = costs * scale, misses * scale
     worths = costs + np.diag(misses)
     # Unless a cost depends on the prediction, all heads share one array.

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.learners.stakes import weigh_stakes
+from rulewright.learners.stakes import one_row, weigh_stakes
 from rulewright.learners.task import Task, Theory
 from rulewright.learners.threads import run_all
 from rulewright.search.rows import UNIT_WEIGHTS, Floats, holds, split_classes, weigh_each
@@ -41,7 +41,7 @@ def thin(task: Task, max_rows: int) -> Task:
     classes, rows = split_classes(labels.codes, len(sizes))
     if len(weights) or len(stakes.row_weights[0]):
         counts = weigh_each(rows, classes, weights)
-        stakes = weigh_stakes(stakes.costs, counts, labels.codes, weights)
+        stakes = weigh_stakes(stakes.costs, counts, labels.codes, weights, one_row(task.weights))
     return replace(
         task,
         bins=task.bins._replace(table=task.bins.table._replace(n_rows=len(picked)), codes=codes),

@@ -4,7 +4,12 @@ import math
 import sys
 from datetime import date, datetime, timedelta
 
+from rulewright.errors import RulewrightError
+
 _EPOCH = datetime(1970, 1, 1)
+_FIRST, _LAST = (
+    (end - _EPOCH) // timedelta(microseconds=1) for end in (datetime.min, datetime.max)
+)
 _MICROSECONDS = (86_400_000_000, 3_600_000_000, 60_000_000, 1_000_000, 1_000, 1)
 
 
@@ -35,7 +40,12 @@ def shortest_decimal(low: float, high: float) -> float:
 
 def roundest_moment(low: float, high: float, whole_days: bool) -> date:
     """Return the roundest moment t with low <= t < high, which are microseconds since 1970."""
-    first, last = int(low), int(high) - 1
+    if low > _LAST or high <= _FIRST:
+        raise RulewrightError(
+            "A rule would test a date outside the years 1 to 9999. Mend such dates, or make them "
+            "missing."
+        )
+    first, last = int(max(low, _FIRST)), int(min(high, _LAST)) - 1
     for unit in _MICROSECONDS:
         earliest, latest = -(-first // unit), last // unit
         if earliest <= latest:

@@ -110,7 +110,7 @@ class _Search:
             for _ in self.validator.folds:
                 self.validator.play(defaults)
             race = Race(self.validator, defaults)
-            for options in _order(self._task.seed, n_rules):
+            for options in _order(self._task, n_rules):
                 if not self._clock.fits(self._reserve + (1 + _REFIT) * defaults.seconds):
                     break
                 self._try(race, Trial(options))
@@ -139,9 +139,16 @@ class _Search:
             self._show(max(by_time, clock.trials_made / clock.trials if clock.trials else 0.0))
 
 
-def _order(seed: int, n_rules: int) -> Iterator[Options]:
+def _order(task: Task, n_rules: int) -> Iterator[Options]:
     """The settings after the defaults, with ever shorter lists to fill the front's small end."""
-    settings = islice(settings_for("default", seed), 1, None)
+    unit = round(min(max(task.bins.table.n_rows / 20_000, 1), 10))
+
+    def scaled(options: Options) -> Options:
+        """A price of one row would give a large table thousands of rules."""
+        cost = options.get("condition_cost")
+        return options | {"condition_cost": round(unit * cost, 2)} if cost else options
+
+    settings = map(scaled, islice(settings_for("default", task.seed), 1, None))
     yield from islice(settings, _BEFORE_CAPS)
     while n_rules := n_rules // 2:
         yield {"max_rules": n_rules}
