@@ -68,6 +68,23 @@ def test_outputs_are_checked_against_a_contest_file(cli, tmp_path, flag, file, m
     assert message in err
 
 
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("target = 3", "'3'"),
+        ("ledger = ['a']", "where a path belongs"),
+        ("reading = {delimiter = 5}", "delimiter cannot be 5"),
+        ("reading = {skip_rows = 'two'}", "skip_rows cannot be 'two'"),
+        ("reading = {ordered = 'size'}", "ordered cannot be 'size'"),
+    ],
+)
+def test_a_contest_file_with_values_of_the_wrong_type(cli, tmp_path, line, message):
+    (tmp_path / "contest.toml").write_text(f'data = "example:wine"\n{line}')
+    code, _, err = cli("compare", tmp_path / "contest.toml", *TWO)
+    assert code == 2
+    assert message in err
+
+
 def test_a_lead_that_is_lost_by_getting_worse_is_drawn():
     [dataset] = rw.compare(planted(), {"a": Stump(), "b": Stump(1)}, folds=2).datasets
     a = replace(dataset["a"], curve=[(0, 0.5), (1, 0.1), (3, 0.4)])

@@ -64,7 +64,8 @@ def _is_source(item: object) -> bool:
 
 def _read(source: Any, options: Options) -> tuple[str, Table, Labels, tuple[str, ...]]:
     if isinstance(source, str | os.PathLike):
-        training = read_training(source, target=options.target, options=options.reading)
+        name = None if options.target is None else str(options.target)
+        training = read_training(source, target=name, options=options.reading)
         if training.weights is not None:
             notify(f"A contest does not use the weights in {training.name}. Each row counts once.")
         return _short(training.name), training.table, training.labels, tuple(training.notes)

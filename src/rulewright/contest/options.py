@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, get_origin, get_type_hints
 
 from rulewright.budget.clock import CLOCKS, parse_duration
 from rulewright.budget.usage import parse_memory
@@ -40,6 +40,10 @@ class Options:
 
 
 NAMES = tuple(field.name for field in fields(Options))
+_READING_TYPES = {
+    name: Mapping if get_origin(hint) is Mapping else hint
+    for name, hint in get_type_hints(ReadOptions).items()
+}
 
 
 def checked_options(given: dict[str, Any]) -> Options:
@@ -77,8 +81,12 @@ def _read_options(given: Any) -> ReadOptions:
     if not isinstance(given, Mapping):
         raise RulewrightError(f"reading is {given!r}. Give a dict of read_table's arguments.")
     lists = {field.name: field.default == () for field in fields(ReadOptions)}
-    for name in given:
+    for name, value in given.items():
         check_choice("way of reading", name, lists)
+        if not lists[name] and not isinstance(value, _READING_TYPES[name]):
+            raise RulewrightError(
+                f"The way of reading {name} cannot be {value!r}. Give it as read_table takes it."
+            )
     several = {
         name: list(map(str, value if isinstance(value, list | tuple | set) else [value]))
         for name, value in given.items()

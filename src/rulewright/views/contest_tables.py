@@ -52,7 +52,7 @@ def dataset_section(result: DatasetResult, clock: str) -> Section:
             error(one.error),
             format_duration(one.seconds),
             error(one.optimistic_error),
-            "" if one.size is None else f"{one.size:,.0f} {one.size_unit}",
+            _size_text(one),
         ]
         for one in result.contestants
     ]
@@ -93,6 +93,13 @@ def versions_text(comparison: Comparison) -> str:
 
 def error_text(error: float, measure: str) -> str:
     return f"{error:.1%}" if measure in IN_PERCENT else f"{error:.4f}"
+
+
+def _size_text(one: Standing) -> str:
+    if one.size is None or one.size_unit is None:
+        return ""
+    single = "leaf" if one.size_unit == "leaves" else one.size_unit.removesuffix("s")
+    return f"{one.size:,.0f} {single if round(one.size) == 1 else one.size_unit}"
 
 
 def _pairs(verdict: Verdict, measure: str) -> Grid | None:
