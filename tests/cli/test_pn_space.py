@@ -107,7 +107,7 @@ def test_the_steps_of_a_shortened_table_add_up():
         ("cut model.json --reorder", "labelled rows"),
         ("cut model.json --out new.json", "--cost"),
         ("cut model.json --cost dear --out new.json", "5:1"),
-        ("cut model.json rows.csv --cost 2 --out rows.csv", "overwrite"),
+        ("cut model.json rows.json --cost 2 --out rows.json", "overwrite"),
     ],
 )
 def test_a_mistake_exits_with_2_and_writes_nothing(cli, tmp_path, arguments, message):

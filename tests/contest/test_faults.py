@@ -77,6 +77,8 @@ def test_a_contest_resumes_after_kill_9(tmp_path, gate, simulate):
     ) as contest:
         try:
             worker = waiting_worker(gate)
+            # Another thread marks folds as finished, and on a busy machine it lags behind.
+            assert eventually(lambda: len(query(ledger, "SELECT fold FROM folds")) == 2)
             its_family = psutil.Process(contest.pid).children(recursive=True)
         finally:
             contest.kill()
@@ -107,13 +109,14 @@ def test_a_contest_on_a_cluster_outlives_a_dask_worker(tmp_path, gate, simulate)
         try:
             worker = waiting_worker(gate)
             [victim] = [one for one in cluster.workers.values() if one.pid == worker.ppid()]
+            victim.close_gracefully()  # Only tells its nanny not to start another, which is slow.
             psutil.Process(victim.pid).kill()
             assert eventually(lambda: is_gone(worker))
         finally:
             gate.unlink()
         playing.result(timeout=200)
-        dask_workers = [psutil.Process(one.pid) for one in cluster.workers.values() if one.pid]
-        assert eventually(lambda: not any(one.children() for one in dask_workers))
+        [survivor] = [one for one in cluster.workers.values() if one is not victim]
+        assert eventually(lambda: not psutil.Process(survivor.pid).children())
     simulate()
     rw.compare(**gated_contest(gate), ledger=tmp_path / "undisturbed")
     assert query(ledger, "SELECT fold FROM folds ORDER BY fold") == [(0,), (1,), (2,), (3,)]
