@@ -212,7 +212,7 @@ def test_out_never_overwrites_an_input(cli, loans, tmp_path):
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     for out in before:
         code, _, err = cli("fit", loans, "--start-from", tmp_path / "mine.rules", "--out", out)
-        assert (code, "would overwrite" in err) == (2, True)
+        assert code == 2 and ("would overwrite" in err or "Cannot save a model" in err)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 

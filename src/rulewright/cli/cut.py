@@ -125,7 +125,6 @@ def _check_outputs(out: Path | None, plot: Path | None, data: str | None, *, cha
     if out:
         from rulewright.rules.storage import check_model_path
 
-        check_model_path(out)
         check_writable(out)
         if not changes:
             raise RulewrightError(
@@ -133,3 +132,4 @@ def _check_outputs(out: Path | None, plot: Path | None, data: str | None, *, cha
             )
         if data and out.resolve() == Path(data).resolve():
             raise RulewrightError(f"Saving to {out} would overwrite the data. Name another file.")
+        check_model_path(out)

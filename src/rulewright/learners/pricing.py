@@ -38,7 +38,7 @@ class Pricing:
         bits, n_columns = task.bits_per_condition(), np.count_nonzero(task.layout[:, OPERATORS])
         self._bits, self._price = leniency * sqrt(inflation) * bits, condition_cost
         # The tests of one column are much alike, but among many columns each is a new chance.
-        chances = max(_BITS_COUNTED * bits, log2(max(int(n_columns), 1)) + 1.5)
+        chances = max(_BITS_COUNTED * bits, log2(max(int(n_columns), 1)) + 3)
         self._task, self._chance_bits = task, leniency * chances
         # The second largest class sets the scale, so that a rare class in a large table is found.
         scale = self.sizes[self.rarest_first[-2]] if len(self.rarest_first) > 1 else 0.0

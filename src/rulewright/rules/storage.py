@@ -16,7 +16,20 @@ from rulewright.tables.table import Column
 
 MAX_FILE_BYTES = 256_000_000
 _TEXT_SUFFIXES = (".rules", ".txt")
-_OTHER_SUFFIXES = (".csv", ".tsv", ".parquet", ".xlsx", ".sql", ".py", ".pmml", ".xml", ".html")
+_OTHER_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".parquet",
+    ".xlsx",
+    ".xls",
+    ".arff",
+    ".gz",
+    ".sql",
+    ".py",
+    ".pmml",
+    ".xml",
+    ".html",
+)
 
 
 def check_model_path(path: PathLike) -> None:
