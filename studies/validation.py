@@ -32,6 +32,7 @@ class Scores(NamedTuple):
 class Validation:
     def __init__(self, study):
         warnings.filterwarnings("ignore", "The least populated class")
+        warnings.filterwarnings("ignore", "Unseen categor")
         self._sets = study.sets
         self._path = study.work / f"{study.name}-{study.most_rows}-rows-{rw.__version__}.jsonl"
         lines = self._path.read_text("utf-8").split("\n") if self._path.exists() else [""]

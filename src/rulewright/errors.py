@@ -1,6 +1,7 @@
 """How the library tells users of their mistakes, and of things that they should know."""
 
 import difflib
+import inspect
 import warnings
 from collections.abc import Iterable
 
@@ -14,7 +15,11 @@ class RulewrightWarning(UserWarning):
 
 
 def notify(message: str) -> None:
-    warnings.warn(message, RulewrightWarning, stacklevel=3)
+    """Warn, pointing at the user's own line."""
+    level, frame = 1, inspect.currentframe()
+    while frame and frame.f_globals.get("__name__", "").startswith(f"{__package__}."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, RulewrightWarning, stacklevel=level)
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -154,8 +154,9 @@ def test_of_fractional_weights_only_the_ratios_matter():
 
 
 def test_large_whole_weights_are_counts_and_get_a_notice():
-    with pytest.warns(RulewrightWarning, match="stand for 400,000 rows"):
+    with pytest.warns(RulewrightWarning, match="stand for 400,000 rows") as caught:
         RuleClassifier().fit(*planted(400), sample_weight=np.full(400, 1000))
+    assert caught[0].filename == __file__
 
 
 @pytest.mark.parametrize("n_rows", [2, 4, 6, 14])
