@@ -15,13 +15,11 @@ BLUE, VERMILION = "#0072B2", "#D55E00"
 class Study:
     """Reads the command line. `sets` has (X, y) by name, sampled down to `most_rows`."""
 
-    def __init__(self, name, question, *, most_rows):
+    def __init__(self, name, question):
         parser = argparse.ArgumentParser(prog=f"python -m studies.{name}", description=question)
         parser.add_argument("folder", type=Path, help="a folder of ARFF files, the class last")
         parser.add_argument("--sets", nargs="+", metavar="NAME", help="only these sets")
-        parser.add_argument(
-            "--rows", type=int, default=most_rows, help="sample larger sets to this"
-        )
+        parser.add_argument("--rows", type=int, default=50_000, help="sample larger sets to this")
         work = Path(__file__).parent / "work"
         parser.add_argument("--work", type=Path, default=work, help="where all files are written")
         options = parser.parse_args()

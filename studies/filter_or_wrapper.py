@@ -101,7 +101,7 @@ def picture(comparison):
 
 
 def main():
-    study = common.Study("filter_or_wrapper", __doc__, most_rows=1000)
+    study = common.Study("filter_or_wrapper", __doc__)
     # The wrapper scores a subset on one split, as the paper describes it.
     wrapper = {"estimator": "tree", "selector": {"name": "forward", "cv": 1 / 3}}
     comparison = study.compare([wrapper, FILTERED], controls=True)

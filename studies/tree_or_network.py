@@ -63,7 +63,7 @@ def picture(comparison):
 
 
 def main():
-    study = common.Study("tree_or_network", __doc__, most_rows=2000)
+    study = common.Study("tree_or_network", __doc__)
     comparison = study.compare(NAMES)
     findings = [
         "Test error in percent, as means over 5 folds.",

@@ -113,7 +113,7 @@ def picture(plain):
 
 
 def main():
-    study = common.Study("which_heuristic", __doc__, most_rows=50_000)
+    study = common.Study("which_heuristic", __doc__)
     validate = Validation(study)
     plain = partial(validate, **PLAIN)
     findings = [
