@@ -35,9 +35,10 @@ class Study:
         self.sets = {name: _sample(table, options.rows) for name, table in tables.items()}
         self.work.mkdir(parents=True, exist_ok=True)
 
-    def compare(self, contestants, **options):
+    def compare(self, contestants, part="main", **options):
         """A contest on every set. Its ledger lets the same command resume."""
-        ledger = self.work / f"{self.name}-{len(self.sets)}-sets-{self.most_rows}-rows.ledger"
+        size = f"{len(self.sets)}-sets-{self.most_rows}-rows"
+        ledger = self.work / f"{self.name}-{part}-{size}.ledger"
         try:
             return rw.compare(self.sets, contestants, ledger=ledger, **options)
         except rw.RulewrightError as error:

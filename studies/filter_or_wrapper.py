@@ -104,7 +104,10 @@ def main():
     study = common.Study("filter_or_wrapper", __doc__)
     # The wrapper scores a subset on one split, as the paper describes it.
     wrapper = {"estimator": "tree", "selector": {"name": "forward", "cv": 1 / 3}}
-    comparison = study.compare([wrapper, FILTERED], controls=True)
+    # The paper takes a filter to be the faster. On long tables only a sampled ReliefF is.
+    sampled = {"estimator": "toolbox", "selector": {"name": "relieff", "sample_size": 250}}
+    comparison = study.compare([wrapper, sampled], controls=True)
+    unsampled = study.compare([wrapper, FILTERED], "unsampled")
     effects = (
         f"- {title}: {common.pair_text(comparison.overall, *pair)}."
         for title, pair in EFFECTS.items()
@@ -115,6 +118,7 @@ def main():
         comparison.overall.sentence,
         "\n".join(effects),
         protocols(comparison),
+        f"With a ReliefF that visits every row: {unsampled.overall.sentence}",
         common.versions_text(comparison),
     ]
     study.write(findings, picture(comparison))
