@@ -5,8 +5,9 @@ import multiprocessing
 import tempfile
 import time
 import warnings
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import psutil
@@ -115,8 +116,11 @@ class Scale:
         self._target(what, extra / (20 * rows), "≤", 4, detail=f"{extra / 1e6:,.0f} MB")
 
     def threads(self):
-        one, base = self._ours
-        two, seconds = timed(lambda: fit(*self.train, n_jobs=2), enough=5, most=3)
+        models, times = {}, {1: [], 2: []}
+        for n_jobs in [1, 2] * 9:  # In turn, so that a drift in speed hits both alike.
+            models[n_jobs], seconds = timed(partial(fit, *self.train, n_jobs), most=1)
+            times[n_jobs].append(seconds)
+        (one, two), (base, seconds) = models.values(), map(median, times.values())
         same = (one.model_.rules, one.model_.default) == (two.model_.rules, two.model_.default)
         self.report.add(part="threads", seconds=[seconds, base], same=same)
         detail = f"{seconds:.2f} s against {base:.2f} s"
