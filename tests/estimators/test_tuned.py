@@ -8,8 +8,12 @@ from sklearn.datasets import make_classification
 import rulewright as rw
 from rulewright.estimators.catalogue import estimator_for
 from rulewright.learners.catalogue import LEARNERS
+from rulewright.learners.preparing import prepare
+from rulewright.tables.frames import as_labels, as_table
 from rulewright.tuning import tuner
+from rulewright.tuning.racing import Race
 from rulewright.tuning.space import TUNED, settings_for
+from rulewright.tuning.trials import Trial, Validator
 
 
 @pytest.fixture(scope="module")
@@ -101,3 +105,18 @@ def test_every_learner_takes_its_settings(learner, data):
 def test_fit_knows_every_setting_that_is_searched():
     searched = {name for options in islice(settings_for("default", 0), 50) for name in options}
     assert searched | {"max_rules"} == set(TUNED)
+
+
+def test_a_lead_within_chance_does_not_unseat_the_pick(data):
+    validator = Validator(prepare(as_table(data[0]), as_labels(data[1]), None))
+    tested = np.concatenate([fold.tested for fold in validator.folds])
+
+    def wrong_on(rows):
+        return Trial({}, sizes=[10], losses=np.isin(tested, rows).astype(float))
+
+    race, pick = Race(validator, wrong_on(range(200))), wrong_on(range(100))
+    race.enter(pick)
+    race.enter(wrong_on(range(20, 118)))  # Right on 20 more rows, and wrong on 18 others.
+    assert race.best is pick
+    race.enter(better := wrong_on(range(80)))
+    assert race.best is better

@@ -6,6 +6,7 @@ from rulewright.tuning.trials import Trial, Validator
 
 _DOUBLING = 0.001  # The loss on a row that a model of twice the size must save.
 _DOUBT = 2.5  # The best of many trials flatters, so a lead counts less these standard errors.
+_STEP = 1.0  # The standard errors that unseat a pick. With none, a longer search chases noise.
 _HOPE = 1.0  # A trial is dropped once it is this many standard errors behind.
 
 
@@ -14,7 +15,7 @@ class Race:
 
     def __init__(self, validator: Validator, defaults: Trial) -> None:
         self._validator, self._defaults = validator, defaults
-        self.best, self._best_merit = defaults, 0.0
+        self.best = defaults
         self.front = [defaults]  # Finished trials that no other beats in both size and loss.
 
     def is_hopeless(self, trial: Trial) -> bool:
@@ -28,17 +29,19 @@ class Race:
 
     def enter(self, trial: Trial) -> None:
         """Take in a trial that has played every fold."""
-        lead, error = self._validator.lead(trial, self._defaults)
-        growth = math.log2((1 + trial.size) / (1 + self._defaults.size))
-        merit = lead - _DOUBT * error - _DOUBLING * growth
-        if merit > self._best_merit:
-            self.best, self._best_merit = trial, merit
+        if self._beats(trial, self._defaults, _DOUBT) and self._beats(trial, self.best, _STEP):
+            self.best = trial
         ranked = sorted([*self.front, trial], key=lambda t: (t.size, self._validator.loss(t)))
         self.front, least = [], math.inf
         for other in ranked:
             if (loss := self._validator.loss(other)) < least:
                 self.front.append(other)
                 least = loss
+
+    def _beats(self, trial: Trial, rival: Trial, errors: float) -> bool:
+        lead, error = self._validator.lead(trial, rival)
+        growth = math.log2((1 + trial.size) / (1 + rival.size))
+        return lead - errors * error > _DOUBLING * growth
 
     @property
     def kept(self) -> list[Trial]:
