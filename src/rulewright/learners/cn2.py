@@ -4,15 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from math import log2
 
-from rulewright.heuristics import get
 from rulewright.learners.checks import flag, number, whole_number
 from rulewright.learners.covering import best_of_any_class, uncovered, unordered
 from rulewright.learners.finding import Finder
 from rulewright.learners.significance import SignificanceTest
 from rulewright.learners.task import BinnedRule, Examples, Task, Theory
-from rulewright.learners.textbook import class_sizes, until_chance, with_operators
+from rulewright.learners.textbook import until_chance, with_operators
 from rulewright.search.cover import EMPTY_BODY
-from rulewright.search.linking import Linked, link
+from rulewright.search.linking import Linked, linked
 
 Counts = list[float]  # What a rule covers of each class.
 
@@ -26,19 +25,19 @@ def learn(
     patience: int | None = 25,
 ) -> Theory:
     task, width = with_operators(task), whole_number("beam_width", beam_width)
-    heads, totals = task.rarest_first(), class_sizes(task)
+    heads, totals = task.rarest_first(), task.class_sizes()
     task.progress.expect(float(totals.sum()))
     test = SignificanceTest(totals, number("alpha", alpha, 0, 1))
     if flag("ordered", ordered):
         # With the other classes pooled, entropy ranks the rules of one class as precision does.
-        search = _Search(task, link(get("precision")), _negative_entropy, test, width)
+        search = _Search(task, linked("precision"), _negative_entropy, test, width)
         find = until_chance(task, search.find, patience)
         return best_of_any_class(task, find, search.merit, task.max_rules)
 
     def laplace(counts: Counts, head: int) -> float:
         return (counts[head] + 1) / (sum(counts) + len(heads))
 
-    grow = link(get(f"generalized-m(a=1, b={len(heads) - 1})"))
+    grow = linked(f"generalized-m(a=1, b={len(heads) - 1})")
     find = until_chance(task, _Search(task, grow, laplace, test, width).find, patience)
     rules = unordered(task, find, heads, task.max_rules).rules
     if len(rules) > task.max_rules:

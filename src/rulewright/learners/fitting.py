@@ -9,7 +9,7 @@ from rulewright.learners.finishing import finish
 from rulewright.learners.preparing import prepare
 from rulewright.learners.progress import Progress
 from rulewright.learners.task import Task, Theory
-from rulewright.rules.fingerprint import stamp_for
+from rulewright.rules.fingerprint import stamped
 from rulewright.rules.model import RuleModel
 from rulewright.search.rows import Floats
 from rulewright.tables.table import Labels, Table
@@ -31,10 +31,8 @@ def fit_model(
     task = prepare(table, labels, weights, **shared)
     task.progress = Progress(show_progress)
     theory = learn_theory(task, learner, options)
-    origin = describe_origin(task, learner, {**shared, **options})
-    model = finish(task, theory, origin)
-    origin["fingerprint"] = stamp_for(model, table, labels)
-    return model
+    model = finish(task, theory, describe_origin(task, learner, {**shared, **options}))
+    return stamped(model, table, labels)
 
 
 def split_settings(learner: str, settings: Settings) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -2,13 +2,11 @@
 
 from math import factorial, log2
 
-from rulewright.heuristics import get
 from rulewright.learners.checks import number
 from rulewright.learners.covering import class_by_class
 from rulewright.learners.finding import Finder
 from rulewright.learners.task import BinnedRule, Examples, Task, Theory
 from rulewright.learners.textbook import (
-    class_sizes,
     log2_choices,
     merged,
     prefixes,
@@ -17,14 +15,14 @@ from rulewright.learners.textbook import (
     until_chance,
     with_operators,
 )
-from rulewright.search.linking import link
+from rulewright.search.linking import linked
 
 
 def learn(task: Task, *, min_precision: float = 0.8, patience: int | None = 25) -> Theory:
     least = number("min_precision", min_precision, 0, 1)
     task = with_operators(task, ("=", "!=", "<=", ">"))
-    finder, precision = Finder(task, link(get("foil"))), link(get("precision"))
-    price, total = task.bits_per_condition(), float(class_sizes(task).sum())
+    finder, precision = Finder(task, linked("foil")), linked("precision")
+    price, total = task.bits_per_condition(), float(task.class_sizes().sum())
 
     def is_worth_writing(rule: BinnedRule) -> bool:
         """The encoding-length stop: a rule may take no more bits than a list of its positives."""

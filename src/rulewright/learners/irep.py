@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 
-from rulewright.heuristics import get
 from rulewright.learners.covering import class_by_class
 from rulewright.learners.finding import Finder
 from rulewright.learners.splitting import lottery_for, seeds, split_examples
 from rulewright.learners.task import BinnedRule, Examples, Task, Theory
 from rulewright.learners.textbook import merged, pruned, rarest_to_commonest, with_operators
-from rulewright.search.linking import link
+from rulewright.search.linking import linked
 from rulewright.search.splitting import wide_prefix
 
 
@@ -17,7 +16,7 @@ def learn(task: Task, *, prune_share: float = 1 / 3) -> Theory:
     lottery, seed = lottery_for(task, prune_share), seeds(task)
     # The growing set holds only its share of the rows that a rule must cover.
     on_growing_set = replace(task, min_coverage=task.min_coverage * (1 - prune_share))
-    finder, accuracy = Finder(on_growing_set, link(get("foil"))), link(get("accuracy"))
+    finder, accuracy = Finder(on_growing_set, linked("foil")), linked("accuracy")
 
     def find(examples: Examples) -> BinnedRule | None:
         growing, pruning = split_examples(lottery, examples, next(seed))

@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from rulewright.heuristics import get
 from rulewright.learners.checks import number, whole_number
 from rulewright.learners.covering import uncovered
 from rulewright.learners.splitting import lottery_for, seeds
 from rulewright.learners.task import BinnedRule, Task, Theory
-from rulewright.learners.textbook import class_sizes, merged, rarest_to_commonest, with_operators
+from rulewright.learners.textbook import merged, rarest_to_commonest, with_operators
 from rulewright.search.counting import OPERATORS
 from rulewright.search.cover import EMPTY_BODY
-from rulewright.search.linking import link
+from rulewright.search.linking import linked
 from rulewright.search.ripping import END, Limits, Problem, delete_rules, work_through
 from rulewright.search.rows import Ints
 
@@ -25,7 +24,7 @@ def learn(
     least_p = number("min_positives", min_positives)
     task = with_operators(task)
     lottery, seed = lottery_for(task, prune_share), seeds(task)
-    heuristics = link(get("ripper-gain")), link(get("laplace")), link(get("accuracy"))
+    heuristics = linked("ripper-gain"), linked("laplace"), linked("accuracy")
     stride = min(max(_CELLS_A_CALL // task.bins.codes.size, 1), 256)
 
     def optimize_and_cover(problem: Problem, limits: Limits, rule_set: Ints, room: int) -> Ints:
@@ -42,7 +41,7 @@ def learn(
         return rule_set
 
     order, n_tests = rarest_to_commonest(task), _count_tests(task)
-    sizes = class_sizes(task)[order].tolist()
+    sizes = task.class_sizes()[order].tolist()
     rules: list[BinnedRule] = []
     rows = task.rows
     for place, head in enumerate(order[:-1]):

@@ -95,9 +95,13 @@ class Task:
         """The least that a rule for this class must cover."""
         return (least_p, self.min_coverage, *self.stakes.rows_per_unit[head])
 
+    def class_sizes(self) -> Floats:
+        """The rows of each class, in the units of p and n, which count costs in."""
+        return self.counts(self.rows) * self.stakes.class_weights
+
     def rarest_first(self) -> list[int]:
         """The classes that occur, from the one with least at stake to the one with most."""
-        sizes = (self.counts(self.rows) * self.stakes.class_weights).tolist()
+        sizes = self.class_sizes().tolist()
         return sorted((k for k, size in enumerate(sizes) if size > 0), key=sizes.__getitem__)
 
     def bits_per_condition(self) -> float:

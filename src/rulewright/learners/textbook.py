@@ -13,7 +13,7 @@ from rulewright.search.counting import OPERATORS
 from rulewright.search.cover import ABOVE, EQUALS, NOT_MISSING
 from rulewright.search.linking import Linked
 from rulewright.search.prune import drop_conditions
-from rulewright.search.rows import Floats, Ints
+from rulewright.search.rows import Ints
 
 
 def with_operators(task: Task, operators: Iterable[str] = ("=", "<=", ">")) -> Task:
@@ -25,15 +25,10 @@ def with_operators(task: Task, operators: Iterable[str] = ("=", "<=", ">")) -> T
     return replace(task, layout=layout)
 
 
-def class_sizes(task: Task) -> Floats:
-    """The rows of each class, in the units of p and n, which count costs in."""
-    return task.counts(task.rows) * task.stakes.class_weights
-
-
 def rarest_to_commonest(task: Task) -> list[int]:
     """Order the classes for a list. The last gets no rules, so progress does not wait for it."""
     order = task.rarest_first()
-    task.progress.expect(float(class_sizes(task)[order[:-1]].sum()))
+    task.progress.expect(float(task.class_sizes()[order[:-1]].sum()))
     return order
 
 

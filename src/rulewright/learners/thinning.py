@@ -10,9 +10,8 @@ from rulewright.learners.task import Task, Theory
 from rulewright.learners.threads import run_all
 from rulewright.search.rows import UNIT_WEIGHTS, Floats, holds, split_classes, weigh_each
 
-_PROTECTED = (
-    0.1  # No class is thinned to less than this share of the sample, so a rare one is whole.
-)
+# No class is thinned to less than this share of the sample, so a rare one is whole.
+_PROTECTED = 0.1
 _ROWS_A_BLOCK = 1 << 18
 
 

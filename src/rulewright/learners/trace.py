@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-from rulewright.heuristics import get
 from rulewright.learners.checks import flag, whole_number
 from rulewright.learners.costs import find_class
 from rulewright.learners.finding import Finder
@@ -10,7 +9,7 @@ from rulewright.learners.finishing import class_labels, conditions
 from rulewright.learners.preparing import prepare
 from rulewright.rules.printing import condition_text
 from rulewright.search.cover import EMPTY_BODY
-from rulewright.search.linking import link
+from rulewright.search.linking import linked
 from rulewright.search.rows import Ints
 from rulewright.tables.frames import as_labels, as_table, as_weights
 
@@ -47,7 +46,7 @@ def refinement_path(
     else:
         head = find_class(positive, class_labels(task), "setting `positive`")
     width = 1 + whole_number("n_rivals", n_rivals, 0)
-    finder = Finder(task, link(get(heuristic), flag("inverted", inverted)))
+    finder = Finder(task, linked(heuristic, flag("inverted", inverted)))
     examples = task.examples(head, task.rows)
 
     def step(parent: Ints, body: Ints) -> Step:

@@ -32,14 +32,11 @@ def fingerprint(table: Table, labels: Labels) -> str:
 
 def stamped(model: RuleModel, table: Table, labels: Labels) -> RuleModel:
     """The model, remembering in its origin that it was learned from these rows."""
-    return replace(model, origin={**model.origin, "fingerprint": stamp_for(model, table, labels)})
-
-
-def stamp_for(model: RuleModel, table: Table, labels: Labels) -> dict[str, Any]:
     names = [column.name for column in used_columns(model)[:_STAMPED_COLUMNS]]
     places = {column.name: at for at, column in enumerate(table.columns)}
     digest = _rows_digest(labels.codes, (table.values[places[name]] for name in names))
-    return {"columns": names, "digest": digest}
+    stamp = {"columns": names, "digest": digest}
+    return replace(model, origin={**model.origin, "fingerprint": stamp})
 
 
 def is_training_data(model: RuleModel, X: Any, y: Any) -> bool | None:

@@ -90,26 +90,6 @@ def climb_from(
     return best
 
 
-@kernel(f"i4[:, ::1]({_START}, {SCORER}, {FLOOR}, i8, i8)")
-def climb(
-    codes: Codes,
-    layout: Ints,
-    weights: Floats,
-    body: Ints,
-    positives: Rows,
-    negatives: Rows,
-    grower: Scorer,
-    selector: Scorer,
-    floor: Floor,
-    max_conditions: int,
-    sample: int,
-) -> Ints:
-    return climb_from(
-        codes, layout, weights, body, positives, negatives,
-        grower, selector, floor, max_conditions, sample, no_counts(0, 0),
-    )  # fmt: skip
-
-
 @kernel(
     f"Tuple((i4[:, ::1], f8, f8))({_START}, {SCORER}, {SCORER}, {FLOOR}, i8, i8, {COUNTS}, "
     "u8[::1], u8[::1])"

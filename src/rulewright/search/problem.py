@@ -8,6 +8,7 @@ from rulewright.search.compiler import helper, inlined
 from rulewright.search.counting import Counts
 from rulewright.search.cover import Codes, covered_among
 from rulewright.search.grow import climb_from
+from rulewright.search.linking import Linked
 from rulewright.search.prune import pruned
 from rulewright.search.rows import Floats, Ints, Rows, weigh_both
 
@@ -18,8 +19,7 @@ PROBLEM = "Tuple((u2[:, ::1], i4[:, ::1], u8[::1], u8[:, ::1], f8[:, ::1], f8[:,
 
 # The linked heuristics that grow, select and prune (address 0 for none); the charge; whether they
 # see the original P and N; and the most conditions in a rule.
-_Linked = tuple[int, float, float, bool]
-Search = tuple[_Linked, _Linked, _Linked, float, bool, int]
+Search = tuple[Linked, Linked, Linked, float, bool, int]
 SEARCH = "Tuple(({0}, {0}, {0}, f8, b1, i8))".format("Tuple((i8, f8, f8, b1))")
 
 # A kernel adds the work that it has done at DONE, and returns early once STOP is set.

@@ -1,6 +1,8 @@
 """Which trials to drop, which to keep for the front, and which to pick."""
 
 import math
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 from rulewright.tuning.trials import Trial, Validator
 
@@ -8,6 +10,21 @@ _DOUBLING = 0.001  # The loss on a row that a model of twice the size must save.
 _DOUBT = 2.5  # The best of many trials flatters, so a lead counts less these standard errors.
 _STEP = 1.0  # The standard errors that unseat a pick. With none, a longer search chases noise.
 _HOPE = 1.0  # A trial is dropped once it is this many standard errors behind.
+
+Point = TypeVar("Point")
+
+
+def front_of(
+    points: Sequence[Point], size_and_loss: Callable[[Point], tuple[float, float]]
+) -> list[Point]:
+    """Those that no other beats in both size and loss, from the smallest to the best."""
+    front: list[Point] = []
+    least = math.inf
+    for (_, loss), at in sorted((size_and_loss(point), at) for at, point in enumerate(points)):
+        if not front or loss < least:
+            front.append(points[at])
+            least = loss
+    return front
 
 
 class Race:
@@ -31,12 +48,7 @@ class Race:
         """Take in a trial that has played every fold."""
         if self._beats(trial, self._defaults, _DOUBT) and self._beats(trial, self.best, _STEP):
             self.best = trial
-        ranked = sorted([*self.front, trial], key=lambda t: (t.size, self._validator.loss(t)))
-        self.front, least = [], math.inf
-        for other in ranked:
-            if (loss := self._validator.loss(other)) < least:
-                self.front.append(other)
-                least = loss
+        self.front = front_of([*self.front, trial], lambda t: (t.size, self._validator.loss(t)))
 
     def _beats(self, trial: Trial, rival: Trial, errors: float) -> bool:
         lead, error = self._validator.lead(trial, rival)

@@ -21,7 +21,7 @@ from rulewright.rules.model import RuleModel
 from rulewright.search.rows import Floats
 from rulewright.tables.frames import as_labels, as_table
 from rulewright.tables.table import Labels, Table
-from rulewright.tuning.racing import Race
+from rulewright.tuning.racing import Race, front_of
 from rulewright.tuning.space import Options, settings_for
 from rulewright.tuning.trials import Trial, Validator, learn_with
 
@@ -159,10 +159,7 @@ def _order(task: Task, n_rules: int) -> Iterator[Options]:
 def _result(points: list[FrontPoint], trials: int) -> Tuning:
     """The first point is the pick."""
     # On all rows the sizes differ from those in the folds, so the front is drawn again.
-    front: list[FrontPoint] = []
-    for point in sorted(points, key=lambda point: (point.n_conditions, point.loss)):
-        if not front or point.loss < front[-1].loss:
-            front.append(point)
+    front = front_of(points, lambda point: (point.n_conditions, point.loss))
     sizes = [
         {
             "n_conditions": p.n_conditions,
