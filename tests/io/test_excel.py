@@ -85,6 +85,7 @@ def test_merged_cells_times_errors_and_large_numbers(tmp_path, recwarn):
         ("north", 21_600, 129_600, 3e15, None),
         ("north", 43_200, 10_800, 4.5e15, None),
     ]
+    assert {warning.category for warning in recwarn} == {rw.RulewrightWarning}
     said = " ".join(str(warning.message) for warning in recwarn)
     assert (
         "1 merged range" in said

@@ -1,8 +1,10 @@
 """A sheet of a workbook, as text, so that it is typed as the same sheet saved as CSV would be."""
 
 import re
+import zipfile
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime, time, timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,10 +32,12 @@ def open_excel(path: Path, name: str, options: ReadOptions, hints: HeaderHints) 
     try:
         with path.open("rb") as stream:
             book = calamine.CalamineWorkbook.from_filelike(stream)
-        sheet = _choose_sheet(book, options.sheet)
+        # The library refuses to look for merged cells in an OpenDocument file.
+        is_ods = zipfile.is_zipfile(path) and zipfile.Path(path, "content.xml").exists()
+        sheet = _choose_sheet(book, options.sheet, load_merged_cells=not is_ods)
         values = sheet.to_python(skip_empty_area=False)
         details = inspect_sheet(path, sheet.name)
-        merged = sheet.merged_cell_ranges or details.merged
+        merged = details.merged if is_ods else sheet.merged_cell_ranges
     except calamine.CalamineError as error:
         raise RulewrightError(
             f"Cannot read {name} as a workbook: {error}. Save it again as .xlsx with no password."
@@ -86,24 +90,25 @@ def open_excel(path: Path, name: str, options: ReadOptions, hints: HeaderHints) 
     return source
 
 
-def _choose_sheet(book: Any, wanted: str | int | None) -> Any:
+def _choose_sheet(book: Any, wanted: str | int | None, load_merged_cells: bool) -> Any:
     from python_calamine import SheetVisibleEnum
 
+    load = partial(book.get_sheet_by_name, load_merged_cells=load_merged_cells)
     names: list[str] = book.sheet_names
     if not names:
         raise RulewrightError("The workbook has no sheets. Give one that holds a table.")
     if wanted is None:
         shown = (s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible)
         # A cover sheet holds a few lines in one column.
-        tables = (s for s in map(book.get_sheet_by_name, shown) if min(s.height, s.width) > 1)
-        return next(tables, None) or book.get_sheet_by_name(names[0])
+        tables = (s for s in map(load, shown) if min(s.height, s.width) > 1)
+        return next(tables, None) or load(names[0])
     numbered = {str(number): name for number, name in enumerate(names, 1)}
     if wanted not in names and str(wanted) not in numbered:
         raise RulewrightError(
             f"Unknown sheet {wanted!r}.{suggest(str(wanted), names)} "
             f"The sheets, numbered from 1, are {listing(names, 12)}."
         )
-    return book.get_sheet_by_name(wanted if wanted in names else numbered[str(wanted)])
+    return load(wanted if wanted in names else numbered[str(wanted)])
 
 
 def _value(cell: Any, is_ods: bool) -> Any:
