@@ -152,7 +152,7 @@ def _check_outputs(out: Path | None, plot: Path | None, data: str | None, *, cha
 
         check_picture_path(plot)
     if out:
-        from rulewright.rules.storage import check_model_path
+        from rulewright.outputs import check_model_path
 
         if not changes:
             raise RulewrightError(

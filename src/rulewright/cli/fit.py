@@ -92,7 +92,7 @@ def command(
 ) -> None:
     """Learn rules from a table. What is printed can be saved as a .rules file."""
     if out:
-        from rulewright.rules.storage import check_model_path
+        from rulewright.outputs import check_model_path
 
         check_model_path(out, data, start_from, test)
     if plot_front or save_front:

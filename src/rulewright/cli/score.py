@@ -56,11 +56,11 @@ def command(
     """Set each rule's training figures beside those of new rows, and say whether it holds."""
     from rulewright.io.partitions import score_parts
     from rulewright.io.predict_file import has_no_target, read_for_model
+    from rulewright.outputs import check_model_path
     from rulewright.rules.directions import check_directions, with_orders
     from rulewright.rules.model import load
     from rulewright.rules.protected import groups_if_any
     from rulewright.rules.recount import recount
-    from rulewright.rules.storage import check_model_path
     from rulewright.views.directions import directions_json, directions_text
     from rulewright.views.protected import groups_text, protected_json
     from rulewright.views.rule_layout import terminal_width

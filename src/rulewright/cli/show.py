@@ -18,9 +18,9 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Print a model as rule text, which can be saved, edited and used as a model."""
+    from rulewright.outputs import check_model_path
     from rulewright.rules.json_format import to_json
     from rulewright.rules.model import load
-    from rulewright.rules.storage import check_model_path
     from rulewright.views.rule_layout import laid_out, terminal_width
 
     rules = load(model)

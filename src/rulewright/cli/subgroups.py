@@ -99,6 +99,6 @@ def _check_paths(data: str, out: Path | None, plot: Path | None) -> None:
 
         check_picture_path(plot)
     if out:
-        from rulewright.rules.storage import check_model_path
+        from rulewright.outputs import check_model_path
 
         check_model_path(out, data)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from rulewright.errors import RulewrightError, suggest
-from rulewright.files import PathLike, check_output, write_text
+from rulewright.files import PathLike, write_text
 from rulewright.rules.json_format import from_json, to_json
 from rulewright.rules.rule import Label, Rules
 from rulewright.rules.text.printer import model_text
@@ -16,30 +16,6 @@ from rulewright.tables.table import Column
 
 MAX_FILE_BYTES = 256_000_000
 _TEXT_SUFFIXES = (".rules", ".txt")
-_OTHER_SUFFIXES = (
-    ".csv",
-    ".tsv",
-    ".parquet",
-    ".xlsx",
-    ".xls",
-    ".arff",
-    ".gz",
-    ".sql",
-    ".py",
-    ".pmml",
-    ".xml",
-    ".html",
-)
-
-
-def check_model_path(path: PathLike, *inputs: PathLike | None) -> None:
-    """Refuse an --out that is named as a table or an export, is an input, or cannot be written."""
-    if str(path) == "-" or Path(path).suffix.lower() in _OTHER_SUFFIXES:
-        raise RulewrightError(
-            f"Cannot save a model as {path}. Name a .json or .rules file. "
-            "`rulewright export` writes the other formats."
-        )
-    check_output(path, *inputs)
 
 
 def save(model: Rules, path: PathLike) -> None:
