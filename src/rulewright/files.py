@@ -80,7 +80,7 @@ def _is_same_file(target: Path, read: PathLike) -> bool:
 
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch path, with the same suffix, that replaces `path` if the block succeeds."""
+    """Yield a scratch path that replaces `path` if the block succeeds."""
     check_writable(path)
     is_device = Path(path).exists() and not Path(path).is_file()  # Written to, never replaced.
     with naming_full_disk(path), nullcontext(Path(path)) if is_device else _beside(path) as scratch:
@@ -90,7 +90,8 @@ def replacing(path: PathLike) -> Iterator[Path]:
 @contextmanager
 def _beside(path: PathLike) -> Iterator[Path]:
     target = Path(path).resolve()
-    scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
+    # Not the target's suffix, or a glob would take what a killed process leaves for data.
+    scratch = target.with_name(f".{uuid.uuid4().hex}.partial")
     _temporary.add(scratch)
     try:
         try:
