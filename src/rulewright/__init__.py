@@ -4,7 +4,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from rulewright.errors import RulewrightError, RulewrightWarning
-from rulewright.legacy import register_old_modules
 from rulewright.version import __version__
 
 if TYPE_CHECKING:
@@ -59,8 +58,6 @@ _HOMES = {
     "subgroups": "discovery.search",
     **{name: "estimators" for name in __all__ if name.endswith("Classifier")},
 }
-
-register_old_modules()
 
 
 def __getattr__(name: str) -> Any:

@@ -66,7 +66,6 @@ def test_a_protected_column_is_kept_out_and_remembered(cli, tmp_path):
     assert str(rw.parse_rules(out)) == str(rw.load("m.json")) and "sex" not in str(
         rw.load("m.json")
     )
-    assert json.loads((tmp_path / "m.json").read_text())["version"] == 1
     [column] = json.loads(cli("score", "m.json", "loans.csv", "--json").out)["protected"]["columns"]
     assert column["best_treated"] == "male" and column["stand_ins"][0]["test"].startswith("home")
     assert cli("report", "m.json", "loans.csv").code == 0

@@ -91,7 +91,7 @@ def test_batches_give_the_answers_of_the_whole_and_one_notice(cli, model, small_
     with pytest.warns(rw.RulewrightWarning):
         expected = rw.load(model).predict(X)
     assert getattr(pl, f"read_{suffix}")(out)["prediction"].to_list() == expected.tolist()
-    assert outcome.err.count("Unseen") == outcome.err.count("22 rows: '999'") == 1
+    assert outcome.err.count("Unseen") == outcome.err.count("'zip' (at least 1 new)") == 1
 
 
 @pytest.mark.parametrize(

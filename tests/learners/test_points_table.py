@@ -1,4 +1,3 @@
-import pickle
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -138,16 +137,6 @@ def test_limits_that_bands_cannot_keep_give_single_tests():
 def test_bad_settings_are_named(setting):
     with pytest.raises(rw.RulewrightError, match=next(iter(setting))):
         fit(*smooth(100, 0)[:2], **setting)
-
-
-def test_an_estimator_pickled_without_the_settings_fits():
-    learner = rw.BoostedRuleClassifier(max_conditions=1)
-    for name in ("positive", "max_bands", "base_score", "base_odds", "points_to_double"):
-        del learner.__dict__[name]
-    for name in ("max_total_conditions", "monotonic_cst", "round_to"):
-        del learner.__dict__[name]
-    X, y, _ = smooth(500, 0)
-    assert pickle.loads(pickle.dumps(learner)).fit(X, y).model_ == fit(X, y)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -1,4 +1,3 @@
-import json
 import warnings
 from functools import partial
 
@@ -166,7 +165,6 @@ def test_a_sum_of_weights_is_not_printed_as_rows(learner, tmp_path):
     assert "[weight " in str(model) and " rows," not in str(model)
     assert str(rw.parse_rules(str(model))) == str(model)
     model.save(tmp_path / "m.json")
-    assert json.loads((tmp_path / "m.json").read_text())["version"] == 1
     assert str(rw.load(tmp_path / "m.json")) == str(model)
     assert "weight" not in str(model.recount(X, y))
 

@@ -12,7 +12,7 @@ from rulewright.rules.points_table import (
     points_table,
 )
 from rulewright.rules.rule import Condition, Scale, as_printed_rate
-from tests.rules.strategies import DATES, HOSTILE, MOMENTS, NUMBERS, random_model
+from tests.rules.strategies import DATES, HOSTILE, MOMENTS, NUMBERS, random_rules
 
 TABLE = """
 POINTS TABLE
@@ -45,7 +45,7 @@ BANDS late
 def random_table(seed, texts=HOSTILE):
     """A points table with every kind of column."""
     rng = random.Random(seed)
-    shape = random_model(seed, texts=texts)
+    shape = random_rules(seed, texts=texts)
     bands = [
         Band(body, rng.choice([0, 10, 20, rng.randint(-50, 90)]), (rng.randrange(9), 30.0))
         for column in shape.columns
@@ -65,7 +65,7 @@ def random_table(seed, texts=HOSTILE):
 
 
 def _bodies(rng, column):
-    name, kind, categories = column
+    name, kind, categories, *_ = column
     if kind == "boolean":
         return [*((Condition(name, "=", x),) for x in (False, True)), interval_bands(name, [])[1]]
     if kind == "categorical":

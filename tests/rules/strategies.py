@@ -12,9 +12,9 @@ from datetime import date, datetime, timedelta
 
 import polars as pl
 
-from rulewright.rules.model import RuleModel
+from rulewright.rules.model import as_model
 from rulewright.rules.predictor import decision_order
-from rulewright.rules.rule import Condition, Rule
+from rulewright.rules.rule import Condition, Rule, Rules
 from rulewright.tables.table import Column
 
 KINDS = ("list", "set", "scorecard")
@@ -53,7 +53,11 @@ _TYPES = {"numeric": pl.Float64, "boolean": pl.Boolean, "date": pl.Date, "dateti
 _COMPARE = {"<=": operator.le, ">": operator.gt, "<": operator.lt, ">=": operator.ge}
 
 
-def random_model(
+def random_model(seed, kind=None, **options):
+    return as_model(random_rules(seed, kind, **options))
+
+
+def random_rules(
     seed, kind=None, *, labels=None, texts=HOSTILE, column_kinds=COLUMN_KINDS, n_rules=None
 ):
     """A model of any shape. `labels` is "str" or a key of LABELS; None leaves it to chance."""
@@ -75,7 +79,7 @@ def random_model(
     rules = tuple(rule(rng.choice([1, 1, 2, 2, 3])) for _ in range(n_rules))
     base = tuple(rng.choice([0, 0, 25, -50]) for _ in classes) if scorecard else ()
     default = rule(0)._replace(points=0)
-    return RuleModel(
+    return Rules(
         kind,
         rules,
         default._replace(head=base.index(max(base))) if scorecard else default,
@@ -149,7 +153,7 @@ def _column(rng, name, texts, kinds):
 
 
 def _condition(rng, column):
-    name, kind, categories = column
+    name, kind, categories, *_ = column
     if rng.random() < 0.15:
         return Condition(name, rng.choice(["is missing", "is not missing"]))
     if kind == "boolean":
@@ -185,4 +189,5 @@ def _awkward_values(column, unseen, infinities):
         return [at + timedelta(microseconds=step) for at in MOMENTS for step in (-1, 0, 0, 1)]
     if column.kind == "boolean":
         return [False, True]
-    return [*column.categories, *[UNSEEN_CATEGORY] * unseen]
+    # A model does not list the categories that no rule names, so one of those stands for all.
+    return [*column.categories, *[UNSEEN_CATEGORY] * (unseen or not column.categories)]

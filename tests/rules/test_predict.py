@@ -75,16 +75,16 @@ def test_no_rows_give_no_answers():
 
 
 def test_unseen_categories_give_one_notice():
-    rows = {"town": ["Kiel", "Kiel"], "job": ["pilot", "cook"], "age": [40, 40]}
+    rows = {"town": ["Kiel", "Jena"], "job": ["pilot", "Cook"], "age": [40, 40]}
     with pytest.warns(RulewrightWarning) as notices:
-        assert MODEL.predict(rows).tolist() == ["bad", "good"]
+        assert MODEL.predict(rows).tolist() == ["bad", "bad"]
     [notice] = notices
-    assert "'job' (1 row: 'pilot'), 'town' (2 rows: 'Kiel')" in str(notice.message)
+    assert "'job' ('Cook'), 'town' (at least 1 new)" in str(notice.message)
 
 
 def test_batches_share_one_notice():
     watch = CategoryWatch(MODEL)
-    with pytest.warns(RulewrightWarning, match="2 rows: 'Kiel', 'Jena'") as notices:
+    with pytest.warns(RulewrightWarning, match="'town' .at least 1 new") as notices:
         for town in ("Kiel", "Jena"):
             predict(MODEL, [[40, 0, "cook", town]], watch)
         watch.report()

@@ -1,9 +1,13 @@
 import json
 import random
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
+import polars as pl
 import pytest
 
+import rulewright as rw
 from rulewright.errors import RulewrightError
 from rulewright.rules import load, parse_rules, storage
 from rulewright.rules.json_format import from_json, to_json
@@ -36,13 +40,13 @@ def test_rule_files_as_editors_save_them(tmp_path, encoding):
     [
         (to_json(MODEL)[:90], "damaged"),
         ("", "damaged"),
-        (to_json(MODEL).replace('"version": 1', '"version": 3'), "newer.*Upgrade"),
+        (to_json(MODEL).replace('"version": 1', '"version": 99'), "newer.*Upgrade"),
         (to_json(MODEL).replace('"head": 0', '"head": 7'), "class number 7"),
         (to_json(MODEL).replace('"value"', '"valeu"'), "valeu"),
         (to_json(MODEL).replace('">"', '"exec"'), "exec"),
         ('{"a": 1}', "not a rulewright model"),
         ('{"format":' + "[" * 100_000, "damaged"),
-        (b"\x80\x04\x95pickle", "not UTF-8"),
+        (b"IF gr\xf6sse", "not UTF-8"),
     ],
     ids=lambda value: repr(value[-12:]),
 )
@@ -91,3 +95,29 @@ def check_fuzzed(seed):
 
 def test_fuzzed_json_is_refused_or_is_a_sound_model():
     assert 20 < sum(map(check_fuzzed, range(600))) < 500
+
+
+@pytest.mark.parametrize("name", ["scorecard", "points", "grades", "set", "list"])
+def test_a_rule_file_that_was_cut_short_is_refused_or_predicts_alike(name):
+    stored = Path(__file__).parents[1] / "fixtures" / "release-0.2"
+    model, rows = (
+        rw.load(stored / f"{name}.json"),
+        pl.read_csv(stored / "rows.csv", try_parse_dates=True),
+    )
+    text, whole = str(model), model.predict(rows).tolist()
+    for end in range(len(text)):
+        with suppress(rw.RulewrightError):
+            shorter = rw.parse_rules(text[:end])
+            assert shorter.n_rules == model.n_rules and shorter.predict(rows).tolist() == whole
+
+
+def test_a_default_class_that_may_be_cut_short_is_refused():
+    text = "TARGET grade [1: 5, 10: 9]\nIF x > 0 THEN 1\nELSE 1"
+    with pytest.raises(rw.RulewrightError, match="may be 10 cut short"):
+        rw.parse_rules(text)
+    assert rw.parse_rules(text + "\n").default.head == 0
+
+
+def test_nothing_may_follow_the_end():
+    with pytest.raises(rw.RulewrightError, match="Line 3: this comes after the END on line 2"):
+        rw.parse_rules("IF x > 0 THEN a +1\nEND\nIF x > 1 THEN b +1")

@@ -106,7 +106,7 @@ def test_rules_as_people_write_them():
         ("IF x > 1 THEN A", "only in case"),
         ("IF x > 1 THEN a +5", "no points"),
         ("IF x > 1 THEN a [3 rows | a: -3]", "0 or more"),
-        ("RULE LIST (format 3)", "upgrade"),
+        ("RULE LIST (format 99)", "upgrade"),
         ('IF job = "\\ud800" THEN a', "surrogate"),
     ],
 )

@@ -106,7 +106,6 @@ class Task(NamedTuple):
     regression: bool = False
     review: float | None = None
     weighted: bool = False
-    as_in_0_1: bool = False  # For its ledgers: searches and timed learners are fitted as given.
 
 
 class LearnerSpec(NamedTuple):

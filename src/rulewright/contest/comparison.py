@@ -9,8 +9,8 @@ from rulewright.contest.contestant_run import Protocol
 from rulewright.contest.contestants import ContestDesign, design_contest, read_contestants
 from rulewright.contest.datasets import Dataset, default_equivalence, load_datasets
 from rulewright.contest.eligibility import check_eligible, task_of
-from rulewright.contest.ledger import is_as_in_0_1
 from rulewright.contest.measure_names import asks_for_regression, review_budget
+from rulewright.contest.migration import as_recorded
 from rulewright.contest.options import ContestOptions, checked_options, with_contest_file
 from rulewright.contest.progress import print_notes
 from rulewright.contest.protocol import Contest
@@ -119,11 +119,9 @@ def _entries(given: Any, data: Any, options: ContestOptions) -> tuple[ContestDes
     """The contestants say how to read the target. If they leave it open, it says what they are."""
     asked = options.task or ("regression" if asks_for_regression(options) else None)
     task = Task(asked == "regression", review_budget(options), options.sample_weight is not None)
-    is_new = task != Task() or options.positive is not None or len(options.measure) > 1
-    task = task._replace(as_in_0_1=not is_new and is_as_in_0_1(options.ledger))
     contestants = read_contestants(given, options.random_state, task)
     options = replace(options, task=task_of(contestants, asked))
-    datasets = load_datasets(data, options, task.as_in_0_1)
+    datasets = as_recorded(load_datasets(data, options), options)
     if datasets[0].measure.regression != task.regression:
         task = task._replace(regression=True)
         contestants = read_contestants(given, options.random_state, task)

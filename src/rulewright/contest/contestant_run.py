@@ -88,12 +88,9 @@ class ContestantRun:
         """Make the finished runs again, with no regard to time. They keep their recorded times."""
         for trial in recorded:
             if trial.status == "finished":
-                # A wrapper's subset is part of the record where time ended its search, and in a
-                # ledger of 0.1, whose wrappers broke ties by the columns' order.
-                is_old = self.contestant.wraps and self._session.as_in_0_1
-                stands = trial.hurried or (is_old and trial.kept is not None)
-                self._kept = trial.kept if stands else self._kept
-                given = (*_TIMES, "kept") if stands else _TIMES
+                # A wrapper's subset is part of the record where time ended its search.
+                self._kept = trial.kept if trial.hurried else self._kept
+                given = (*_TIMES, "kept") if trial.hurried else _TIMES
                 self._replayed = trial
                 try:
                     again = self._run_trial(math.inf)

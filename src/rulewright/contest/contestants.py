@@ -169,12 +169,11 @@ def _learner(estimator: Any, spec: Mapping[str, Any], task: Task) -> LearnerSpec
         except (TypeError, ValueError) as error:
             raise RulewrightError(f"Cannot set {learner.name}'s parameters: {error}") from error
         learner = learner._replace(estimator=changed, settings=order_of(None, changed))
-    if "space" in spec or not task.as_in_0_1:
-        learner = with_tuner(learner, spec)
+    learner = with_tuner(learner, spec)
     if "encoding" in spec:
         check_choice("encoding", spec["encoding"], ENCODINGS)
         learner = learner._replace(encoding=spec["encoding"])
-    if learner.encoding == "frame" and (task.as_in_0_1 or picks_text_columns(learner.estimator)):
+    if learner.encoding == "frame" and picks_text_columns(learner.estimator):
         learner = learner._replace(encoding="text frame")
     return learner
 

@@ -16,7 +16,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 
 from rulewright.contest.folds import Structure, outer_splits
 from rulewright.contest.frames import category_columns
-from rulewright.contest.measure_names import class_measures, measure_of_0_1, regression_measures
+from rulewright.contest.measure_names import class_measures, regression_measures
 from rulewright.contest.metrics import Measure
 from rulewright.contest.options import ContestOptions
 from rulewright.contest.provenance import distinct_names
@@ -49,16 +49,9 @@ class Dataset:
     majority_errors: list[float]  # What a fold scores with no finished run.
     other_majority_errors: list[list[float | None]]  # By fold, for the measures after the first.
     notes: tuple[str, ...] = ()  # On how a file was read.
-    as_in_0_1: bool = False  # For its ledgers: wrappers choose by plain error.
     frame_kind: Any = None  # The library of the frame that it came in, for answers in kind.
     category_columns: frozenset[str] = frozenset()  # Those that a contestant's frame types so.
     target: str = "class"
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if "measure" in state:  # Pickled by 0.1, which had just one.
-            state["measures"] = (state.pop("measure"),)
-            state |= {"other_majority_errors": [[] for _ in state["splits"]], "as_in_0_1": True}
-        vars(self).update(state)
 
     @property
     def measure(self) -> Measure:
@@ -76,7 +69,7 @@ class _Source(NamedTuple):
     category_columns: frozenset[str] = frozenset()
 
 
-def load_datasets(data: Any, options: ContestOptions, as_in_0_1: bool = False) -> list[Dataset]:
+def load_datasets(data: Any, options: ContestOptions) -> list[Dataset]:
     """With no `options.task`, a target that cannot be classes makes a regression."""
     if isinstance(data, Mapping):
         given = [(str(name), source) for name, source in data.items()]
@@ -91,7 +84,7 @@ def load_datasets(data: Any, options: ContestOptions, as_in_0_1: bool = False) -
     datasets = []
     for name, source in zip(names, read, strict=True):
         try:
-            datasets.append(_prepare(source._replace(name=name), options, as_in_0_1))
+            datasets.append(_prepare(source._replace(name=name), options))
         except RulewrightError as error:
             raise RulewrightError(f"In {name!r}: {error}") if len(names) > 1 else error from None
     if len({dataset.measure.regression for dataset in datasets}) > 1:
@@ -194,7 +187,7 @@ def _short(name: str) -> str:
     return Path(name.removeprefix("example:")).stem
 
 
-def _prepare(source: _Source, options: ContestOptions, as_in_0_1: bool) -> Dataset:
+def _prepare(source: _Source, options: ContestOptions) -> Dataset:
     table, labels, _ = TrainingSet(source.table, source.labels)
     regression = isinstance(labels, NumericTarget)
     if options.groups is not None and options.time_order is not None:
@@ -219,8 +212,6 @@ def _prepare(source: _Source, options: ContestOptions, as_in_0_1: bool) -> Datas
     )
     if regression:
         measures = regression_measures(options, classes)
-    elif as_in_0_1:
-        measures = [measure_of_0_1(options, classes, labels.codes)]
     else:
         measures = class_measures(options, classes, counted.classes, counted.weights)
     first, *others = (
@@ -241,11 +232,15 @@ def _prepare(source: _Source, options: ContestOptions, as_in_0_1: bool) -> Datas
             for fold in range(len(splits))
         ],
         source.notes + _about_the_positive_class(measures, structure, splits),
-        as_in_0_1 and not regression,
         source.frame_kind,
         source.category_columns,
         labels.name,
     )
+
+
+def with_measure(dataset: Dataset, measure: Measure) -> Dataset:
+    errors = _majority_errors(measure, dataset.structure, dataset.splits, decides=True)
+    return replace(dataset, measures=(measure,), majority_errors=errors, notes=())
 
 
 def _row_weights(source: _Source, given: Any) -> Floats | None:

@@ -271,7 +271,7 @@ class FoldEvaluator:
         if wrapper.scoring is not None:
             return
         costs = measure.training_costs(rows.classes, rows.weights) if built_in else None
-        if measure.name == "error" or self._dataset.as_in_0_1:
+        if measure.name == "error":
             wrapper.scoring = "error"
         elif costs is not None and hasattr(wrapper.estimator, "cost"):
             # It learns with the costs, as it will afterwards, and the wrapper judges it by them.

@@ -11,15 +11,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rulewright.errors import RulewrightError
+from rulewright.errors import RulewrightError, counted
 from rulewright.files import PathLike, check_writable
 from rulewright.workers.child import Status
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = 0x52574C47  # "RWLG"
 _WAIT_SECONDS = 30
-# A key of the identity that version 0.1 never wrote. See `is_as_in_0_1`.
-SINCE_0_1 = "positive class"
 
 _TABLES = (
     "CREATE TABLE contest (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
@@ -107,7 +105,7 @@ class Ledger:
     def close(self) -> None:
         self._database.close()
 
-    def check_can_add(self, versions: dict[str, str]) -> None:
+    def check_can_add(self, versions: dict[str, str], n_folds: int) -> None:
         """Call this before adding trials. Reading is the same anywhere, under any versions."""
         if self._read_only:
             raise RulewrightError(
@@ -119,9 +117,15 @@ class Ledger:
             for name in self.versions | versions
             if self.versions.get(name) != versions.get(name)
         ]:
+            counts = "SELECT count(*), (SELECT count(*) FROM trials) FROM folds"
+            finished, n_runs = self._database.execute(counts).fetchone()
+            # Release 0.2 called itself 0.1.0.
+            changed = "; ".join(changes).replace("rulewright 0.1.0", "rulewright 0.1 or 0.2")
             raise RulewrightError(
-                f"The ledger {self._path} timed other library versions ({'; '.join(changes)}). "
-                "Install those to resume it, or name a new file."
+                f"The ledger {self._path} timed other library versions ({changed}), so its last "
+                f"{n_folds - finished} of {n_folds} folds cannot be resumed: new times would not "
+                f"compare with the old. It keeps its {counted(n_runs, 'run')}. Install those "
+                "versions to finish it, or name a new file."
             )
 
     def add_trial(self, data: str, fold: int, trial: TrialRecord) -> None:
@@ -270,15 +274,15 @@ class Ledger:
             ) from error
 
 
-def is_as_in_0_1(path: PathLike | None) -> bool:
-    """Whether there is a ledger whose contest was measured as version 0.1 did it."""
+def held_identity(path: PathLike | None) -> dict[str, str]:
+    """The identity of the contest in a ledger, as it is stored. Empty if there is none."""
     if path is None or not Path(path).is_file():
-        return False
+        return {}
     try:
         with closing(_connect(path)) as database:
-            return (SINCE_0_1,) not in database.execute("SELECT key FROM contest").fetchall()
+            return dict(database.execute("SELECT key, value FROM contest").fetchall())
     except sqlite3.Error:
-        return False  # Opening it will say what is wrong.
+        return {}  # Opening it will say what is wrong.
 
 
 def _is_read_only(path: Path) -> bool:

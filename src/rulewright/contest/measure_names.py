@@ -17,7 +17,6 @@ from rulewright.selection.information import Floats
 from rulewright.selection.subset_measure import AT_REVIEW, OF_NUMBERS, find_scorer
 
 _OF_CLASSES = ("error", "balanced error", "cost")
-_GIVEN_A_CLASS_BY_0_1 = ("f1", "precision", "recall", "jaccard", "average_precision")
 
 
 def asks_for_regression(options: ContestOptions) -> bool:
@@ -35,7 +34,7 @@ def regression_measures(options: ContestOptions, values: NDArray[Any]) -> list[M
     for name in ("positive", "review", "cost"):
         if getattr(options, name) is not None:
             raise RulewrightError(f"A regression has no classes, so leave out {name}.")
-    measures = [_measure(one, values) for one in _wanted(options, regression=True)]
+    measures = [read_measure(one, values) for one in _wanted(options, regression=True)]
     for one in measures:
         if one.scorer is None or scorers.is_for_classes(one.scorer):
             raise RulewrightError(
@@ -49,7 +48,7 @@ def class_measures(
     options: ContestOptions, classes: NDArray[Any], codes: NDArray[Any], weights: Floats | None
 ) -> list[Measure]:
     counts = np.bincount(codes, weights, len(classes)).astype(np.float64)
-    measures = [_measure(one, classes) for one in _wanted(options, regression=False)]
+    measures = [read_measure(one, classes) for one in _wanted(options, regression=False)]
     if any(one.name == "cost" for one in measures) != (options.cost is not None):
         raise RulewrightError(
             "The measure 'cost' and the costs, such as 5:1, go together. Give the costs alone, "
@@ -72,23 +71,6 @@ def class_measures(
             one = one._replace(scorer=scorers.with_positive(one.scorer, one.positive_label))
         ready.append(one)
     return _named_apart(ready)
-
-
-def measure_of_0_1(options: ContestOptions, classes: NDArray[Any], codes: NDArray[Any]) -> Measure:
-    """The measure as version 0.1 applied it, for a ledger that holds its figures."""
-    given, counts = next(iter(options.measure), None), np.bincount(codes)
-    name = given.replace("-", "_") if isinstance(given, str) else None
-    if given is None or _own_name(given):
-        return class_measures(options, classes, codes, None)[0]
-    measure = _measure(given, classes)._replace(kind="other")
-    if name in _GIVEN_A_CLASS_BY_0_1 and len(classes) == 2 and 1 not in classes.tolist():
-        scorer = metrics.make_scorer(
-            getattr(metrics, f"{name}_score"),
-            response_method="predict_proba" if name == "average_precision" else "predict",
-            pos_label=classes.tolist()[counts.argmin()],
-        )
-        return measure._replace(scorer=scorer)
-    return measure
 
 
 def _wanted(options: ContestOptions, regression: bool) -> list[Any]:
@@ -118,7 +100,7 @@ def _at_review(given: Any) -> scorers.AtReview | None:
     return scorers.AtReview(figure, as_share(share, f"The review budget of {given}"))
 
 
-def _measure(given: Any, classes: NDArray[Any]) -> Measure:
+def read_measure(given: Any, classes: NDArray[Any]) -> Measure:
     if name := _own_name(given):
         return Measure(name, classes)
     scorer: Any = _at_review(given)

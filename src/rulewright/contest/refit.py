@@ -81,7 +81,8 @@ def refit(contest: Contest, dataset: Dataset, folds: list[FoldRecord], name: str
         np.random.set_state(random_state)  # noqa: NPY002
     model, columns, encode = fitted
     _name_the_target(model, dataset.target)
-    return Refitted(model, settings, _Reader(columns, dataset.given_columns, encode))
+    given = tuple(Column(column.name, column.kind) for column in dataset.given_columns)
+    return Refitted(model, settings, _Reader(columns, given, encode))
 
 
 def _name_the_target(estimator: Any, name: str) -> None:

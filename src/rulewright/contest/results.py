@@ -1,10 +1,7 @@
-"""What `compare` returns. docs/verdicts.md describes the fields.
-
-Fields that 0.1 lacked have defaults, which is what its pickles answer with.
-"""
+"""What `compare` returns. docs/verdicts.md describes the fields."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import InitVar, dataclass, fields, is_dataclass
+from dataclasses import InitVar, asdict, dataclass
 from typing import Any
 
 from rulewright.contest.refit import Refitted
@@ -69,7 +66,7 @@ class Selection:
     n_kept: float
     stability: float | None  # The mean Jaccard overlap of two folds' subsets.
     kept: dict[str, float]  # The share of the folds in which each attribute was kept.
-    hurried: int = 0  # The folds in which time ended a wrapper's search.
+    hurried: int  # The folds in which time ended a wrapper's search.
 
 
 @dataclass(frozen=True)
@@ -93,7 +90,7 @@ class ContestantResult:
     selection: Selection | None
     curve: list[CurvePoint]
     folds: list[FoldResult]
-    competed: bool = True  # Not if it raised an error or crashed, and finished no run.
+    competed: bool  # Not if it raised an error or crashed, and finished no run.
     spare_time: Gain | None = None  # None if it never finished a second run.
     other_errors: OtherErrors | None = None
 
@@ -142,10 +139,10 @@ class DatasetResult(Verdict):
     crossings: list[Crossing]
     weighted_score: WeightedScore
     duel: DuelFigures | None
-    positive: Any = None
-    weighted: bool = False
-    fallback: str = "majority class"  # What `majority_error` predicts: for numbers, the "mean".
-    other_majority_errors: OtherErrors | None = None
+    positive: Any
+    weighted: bool
+    fallback: str  # What `majority_error` predicts: for numbers, the "mean".
+    other_majority_errors: OtherErrors | None
 
     def __getitem__(self, contestant: str) -> ContestantResult:
         by_name = {one.name: one for one in self.contestants}
@@ -161,26 +158,15 @@ class Comparison:
     equivalence: float
     versions: dict[str, str]
     refitters: InitVar[Refitters]
-    baseline: str | None = None
-    records: InitVar[Records | None] = None
-    frame_kind: InitVar[Any] = None  # The library of the frame that the data came in.
+    baseline: str | None
+    records: InitVar[Records]
+    frame_kind: InitVar[Any]  # The library of the frame that the data came in.
 
-    def __post_init__(self, refitters: Refitters, records: Records | None, frame_kind: Any) -> None:
+    def __post_init__(self, refitters: Refitters, records: Records, frame_kind: Any) -> None:
         self._refitters: Refitters
         self._records: Records
         self._frame_kind: Any
-        vars(self).update(_refitters=refitters, _records=records or {}, _frame_kind=frame_kind)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if "_records" not in state:
-            # In 0.1 the runs were kept only as the last argument of each refitter.
-            records = {
-                (name, fold): record
-                for name, refitter in state["_refitters"].items()
-                for fold, record in enumerate(refitter.args[-1])
-            }
-            vars(self).update(_records=records, _frame_kind=None)
+        vars(self).update(_refitters=refitters, _records=records, _frame_kind=frame_kind)
 
     def __repr__(self) -> str:
         lines = [f"{dataset.name}: {dataset.sentence}" for dataset in self.datasets]
@@ -190,7 +176,7 @@ class Comparison:
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the single runs, as plain data for JSON."""
-        return dict(_plain(self))
+        return asdict(self)
 
     def to_frame(self, level: str = "set") -> Any:
         """A row for each contestant in each data "set" or "fold", or a row for each "run".
@@ -252,13 +238,3 @@ class Comparison:
             contestant = result.pick or least.name
             notify(f"There is no winner, so {contestant}, which erred least, is refitted.")
         return self._refitters[dataset](result[contestant].name)
-
-
-def _plain(value: Any) -> Any:
-    """As `asdict`, but a result of 0.1 gives just the fields that it was stored with."""
-    if is_dataclass(value):
-        own = vars(value)
-        return {field.name: _plain(own[field.name]) for field in fields(value) if field.name in own}
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return list(map(_plain, value)) if isinstance(value, list) else value

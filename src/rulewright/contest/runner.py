@@ -10,7 +10,9 @@ from joblib import cpu_count
 
 from rulewright.cluster import connected
 from rulewright.contest.datasets import Dataset
-from rulewright.contest.ledger import SINCE_0_1, FoldRecord, Ledger, TrialRecord
+from rulewright.contest.ledger import FoldRecord, Ledger, TrialRecord
+from rulewright.contest.metrics import Measure
+from rulewright.contest.migration import as_stored
 from rulewright.contest.options import ContestOptions
 from rulewright.contest.progress import ContestProgress, print_notes
 from rulewright.contest.protocol import Contest, replay_fold, run_fold, spawn_worker
@@ -41,7 +43,7 @@ def run_contest(
     folds = [_Fold(data, number) for data in datasets for number in range(len(data.splits))]
     if options.replay and not Path(options.ledger).is_file():
         raise RulewrightError(f"There is no ledger {options.ledger} to replay. Check its name.")
-    identity = {} if options.ledger is None else _identity(contest, datasets)
+    identity = {} if options.ledger is None else as_stored(_identity(contest, datasets), options)
     with closing(Ledger(options.ledger, identity, contest.versions)) as ledger:
         records = {f.key: record for f in folds if (record := ledger.finished_fold(*f.key))}
         if options.replay and len(records) < len(folds):
@@ -51,7 +53,7 @@ def run_contest(
             )
         to_run = folds if options.replay else [f for f in folds if f.key not in records]
         if len(records) < len(folds):
-            ledger.check_can_add(contest.versions)  # Only new times must match the old.
+            ledger.check_can_add(contest.versions, len(folds))  # Only new times must match the old.
         if records and options.progress and not options.replay:
             print_notes(f"The ledger already holds {len(records)} of {len(folds)} folds.")
         if to_run:
@@ -159,43 +161,23 @@ def _identity(contest: Contest, datasets: list[Dataset]) -> dict[str, Any]:
             )
             for data in datasets
         },
-        "measure": {
-            data.name: f"{data.measure.name} {digest([data.measure.costs, data.measure.scorer])}"
-            for data in datasets
-        },
+        "measure": {data.name: _measure_text(data.measure) for data in datasets},
         "contestants": {one.name: one.origin for one in contest.design.contestants},
         **contest.protocol._asdict(),
-        **_beyond_0_1(contest, datasets),
-    }
-
-
-def _beyond_0_1(contest: Contest, datasets: list[Dataset]) -> dict[str, Any]:
-    """Nothing for a contest that version 0.1 ran alike, so that its identity is the same."""
-    parts = {
-        SINCE_0_1: {data.name: str(data.measure.positive_label) for data in datasets},
+        "positive class": {data.name: str(data.measure.positive_label) for data in datasets},
         "task": "regression" if datasets[0].measure.regression else "classification",
         "other measures": {
-            data.name: [
-                f"{one.name} {digest([one.costs, one.scorer])}" for one in data.measures[1:]
-            ]
-            for data in datasets
+            data.name: [_measure_text(one) for one in data.measures[1:]] for data in datasets
         },
         "weights": {data.name: digest([data.structure.weights]) for data in datasets},
     }
-    is_plain = all(
-        [one.name for one in data.measures] == ["error"]
-        and data.measure.positive is None
-        and data.structure.weights is None
-        for data in datasets
-    )
-    is_plain &= not any(
-        one.wraps or learner.tuner is not None or learner.encoding == "frame"
-        for one in contest.design.contestants
-        for learner in one.learners
-    )
-    return {} if is_plain or datasets[0].as_in_0_1 else parts
+
+
+def _measure_text(measure: Measure) -> str:
+    return f"{measure.name} {digest([measure.costs, measure.scorer])}"
 
 
 def _content(data: Dataset) -> str:
     labels = [data.measure.classes.tolist(), data.structure.classes]
-    return digest([data.table.columns, *data.table.values, *labels])
+    columns = [(column.name, column.kind, column.categories) for column in data.table.columns]
+    return digest([columns, *data.table.values, *labels])

@@ -32,7 +32,6 @@ class WorkerSession:
     ) -> None:
         self._seed, self._budget, self._timeout = seed, budget, timeout
         self._worker, self._dataset, self._fold = worker, dataset, fold
-        self.as_in_0_1 = dataset.as_in_0_1
         self._uncharged = max(budget or 0.0, _UNCHARGED_SECONDS)
 
     def start_contestant(self, contestant: Contestant, kept: list[int] | None) -> Outcome:
@@ -102,8 +101,6 @@ class WorkerSession:
 
 class LocalSession:
     """Takes the steps in this process, for a refit. None is interrupted, and nothing is tested."""
-
-    as_in_0_1 = False
 
     def __init__(self, evaluator: FoldEvaluator, clock: str) -> None:
         self._evaluator, self._clock = evaluator, clock

@@ -1,7 +1,4 @@
-"""Who won, what to pick, and whether spare time helped. docs/verdicts.md describes the fields.
-
-Fields that 0.1 lacked have defaults, which is what its pickles answer with.
-"""
+"""Who won, what to pick, and whether spare time helped. docs/verdicts.md describes the fields."""
 
 import math
 from collections.abc import Mapping, Sequence

@@ -35,11 +35,6 @@ class RuleEstimator(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     _learner: ClassVar[str]
     model_: RuleModel
-    # For estimators that were pickled before they had these settings.
-    monotonic_cst: Any = None
-    round_to: Any = None
-    max_total_conditions: int | None = None
-    max_rows: int | None = 200_000
 
     @calls_kernels
     def fit(

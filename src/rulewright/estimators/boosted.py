@@ -27,12 +27,6 @@ class BoostedRuleClassifier(RuleEstimator):
     """
 
     _learner = "boosted"
-    # For estimators that were pickled before they had these settings.
-    positive: Any = None
-    max_bands: int = 10
-    base_score: float = 600
-    base_odds: float = 50
-    points_to_double: float = 20
 
     def __init__(
         self,

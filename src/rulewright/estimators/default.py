@@ -56,9 +56,7 @@ class RuleClassifier(RuleEstimator):
             and the table is small enough, and gives a notice if it is not.
     """
 
-    tuned_rules: str | None = None  # For pickles that were made without it.
     _learner = "default"
-    search = stop = exact = None  # For pickles that were made without them.
 
     def __init__(
         self,

@@ -22,7 +22,6 @@ class RipperClassifier(RuleEstimator):
     """
 
     _learner = "ripper"
-    heuristic = prune_heuristic = stop = exact = None  # For pickles that were made without them.
 
     def __init__(
         self,
@@ -63,7 +62,6 @@ class IREPClassifier(RuleEstimator):
     """
 
     _learner = "irep"
-    heuristic = prune_heuristic = stop = exact = None  # For pickles that were made without them.
 
     def __init__(
         self,
@@ -105,7 +103,6 @@ class CN2Classifier(RuleEstimator):
     """
 
     _learner = "cn2"
-    heuristic = stop = exact = None  # For pickles that were made without them.
 
     def __init__(
         self,
@@ -146,7 +143,6 @@ class FoilClassifier(RuleEstimator):
     """
 
     _learner = "foil"
-    stop = exact = None  # For pickles that were made without them.
 
     def __init__(
         self,

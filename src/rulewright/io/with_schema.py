@@ -22,7 +22,7 @@ from rulewright.io.infer import (
 from rulewright.io.options import ReadOptions, find_columns
 from rulewright.io.source import Batch, Source, pick
 from rulewright.io.text_column import FileLocale, TextColumn, translate
-from rulewright.tables.align import absent_column, codes_by_meaning, number_of
+from rulewright.tables.align import absent_column, codes_by_meaning, has_only_words, number_of
 from rulewright.tables.columns import boolean_of, category_text, fold
 from rulewright.tables.table import Column
 
@@ -113,7 +113,7 @@ def by_model(cells: TextColumn, column: Column, locale: FileLocale) -> pl.Series
         return values
     cells = as_text(cells)
     if coded:
-        return _as_categories(cells, column.categories, locale)
+        return _as_categories(cells, column, locale)
     if column.kind == "numeric":
         return _as_numbers(cells, locale)
     cells = locale.without_gaps(locale.cleaned(cells))
@@ -155,9 +155,9 @@ def _check_percent(name: str, numbers: pl.Series, locale: FileLocale) -> None:
         )
 
 
-def _as_categories(cells: TextColumn, categories: Sequence[str], locale: FileLocale) -> pl.Series:
+def _as_categories(cells: TextColumn, column: Column, locale: FileLocale) -> pl.Series:
     """Give each cell the model's spelling of its category. An unseen one stays as it is."""
-    known = set(categories)
+    categories, known = column.categories, set(column.categories)
     words = cells.text.drop_nulls().unique()
     if known.issuperset(words):
         return cells.text
@@ -169,7 +169,7 @@ def _as_categories(cells: TextColumn, categories: Sequence[str], locale: FileLoc
     }
     found = sorted(meaning for meaning in meanings.values() if meaning)
     numbers = (number_of(text) is not None for text in found)
-    if len(found) > 2 and all(numbers) and known and not codes_by_meaning(categories, number_of):
+    if len(found) > 2 and all(numbers) and has_only_words(column):
         raise RulewrightError(
             f"Column {cells.name!r} holds numbers ({listing(found, 3)}), but the model expects "
             f"categories there ({listing(categories, 3)}). Check that it is the right column."
@@ -222,4 +222,5 @@ def labels_as(cells: TextColumn, classes: Sequence[Any], locale: FileLocale) -> 
         whole = numbers.cast(pl.Int64, strict=False)
         exact = whole.cast(pl.Float64).equals(numbers.cast(pl.Float64))
         return whole if sample.is_integer() and exact else numbers.cast(pl.Float64)
-    return _as_categories(cells, [category_text(label) for label in classes], locale)
+    texts = tuple(map(category_text, classes))
+    return _as_categories(cells, Column(cells.name, "categorical", texts), locale)

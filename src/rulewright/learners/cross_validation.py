@@ -22,7 +22,8 @@ from rulewright.rules.performance import (
 )
 from rulewright.rules.predictor import predict_codes
 from rulewright.rules.review import DemandError
-from rulewright.rules.rule import Label
+from rulewright.rules.rule import Label, used_columns
+from rulewright.tables.align import align
 from rulewright.tables.convert import TrainingSet
 from rulewright.tables.labels import stratified_folds
 from rulewright.validation import seed_from, whole_number
@@ -84,14 +85,15 @@ def cross_validate(
         if model.origin.get("interrupted"):  # A search that hears Ctrl-C returns its best model.
             raise KeyboardInterrupt
         test = training.take(held_out)
-        predicted[held_out] = predict_codes(model, test.table)
+        coded = align(test.table, used_columns(model), model.columns)
+        predicted[held_out] = predict_codes(model, coded)
         right = predicted[held_out] == test.labels.codes
         accuracies.append(float(np.average(right, weights=test.weights)))
         n_rules.append(model.n_rules)
         n_conditions.append(model.n_conditions)
         if positive is not None:
             ranked = Ranked(
-                ranking_scores(model, test.table, positive),
+                ranking_scores(model, coded, positive),
                 predicted[held_out] == positive,
                 test.labels.codes == positive,
                 np.ones(len(right)) if test.weights is None else test.weights,

@@ -204,7 +204,7 @@ def _segments_command(command: str, label: Any) -> str:
 
 def _looks_like_key(table: Table, j: int) -> bool:
     """Distinct whole numbers that are sorted, or fill their range, or are long and much alike."""
-    name, kind, _ = table.columns[j]
+    name, kind, *_ = table.columns[j]
     if kind != "numeric" or table.n_rows < FEW_VALUES:
         return False
     values = table.values[j]
@@ -227,7 +227,7 @@ def _looks_like_key(table: Table, j: int) -> bool:
 
 def _names_cases(table: Table, j: int, rules: Sequence[Rule]) -> bool:
     """Whether rules pick out many categories of a column that has few rows of each."""
-    name, kind, categories = table.columns[j]
+    name, kind, categories, *_ = table.columns[j]
     if kind != "categorical" or len(categories) < _MANY_NAMES:
         return False
     tests = [test for rule in rules for test in rule.conditions if test.column == name]
@@ -270,7 +270,7 @@ def _accuracy_alone(model: Rules, training: TrainingSet, j: int) -> float | None
 
 def _cells(model: Rules, table: Table, j: int) -> NDArray[np.intp]:
     """Number each row by its category, or by its place among the model's cuts. Missing is 0."""
-    (name, kind, _), values = table.columns[j], table.values[j]
+    (name, kind, *_), values = table.columns[j], table.values[j]
     if kind in CODED_KINDS:
         return values.astype(np.intp) + 1
     tests = (test for rule in model.rules for test in rule.conditions if test.column == name)

@@ -23,15 +23,18 @@ from rulewright.rules.fingerprint import with_fingerprint
 from rulewright.rules.labels import plain_labels
 from rulewright.rules.model import RuleModel, as_model
 from rulewright.rules.predictor import coverage_blocks, deciding_rules, decision_order, scores
-from rulewright.rules.rule import Rule
+from rulewright.rules.rule import Rule, used_columns
 from rulewright.rules.storage import load_rules
 from rulewright.rules.text.lexer import example_text
 from rulewright.rules.text.resolve import from_text
+from rulewright.tables.align import align
 from rulewright.tables.convert import TrainingSet
+from rulewright.tables.table import Table
 from rulewright.training.decode import decode
 from rulewright.training.directions import read_monotonic_cst, with_pooled_rates
 from rulewright.training.prepare import prepare, read_min_coverage
 from rulewright.training.progress import Progress
+from rulewright.training.task import Task
 from rulewright.validation import whole_number
 
 _Show = Callable[[float], None] | None
@@ -83,12 +86,12 @@ def fit_after(
         fixed["max_total_conditions"] = _conditions_left(expert, settings["max_total_conditions"])
     directions = _kept_directions(expert, training, settings)
     if expert.kind == "scorecard":
-        model = _joined(expert, _learn_points(expert, training, fixed, show))
+        model = _joined(expert, training, _learn_points(expert, training, fixed, show))
     elif expert.kind == "list":
-        model = _joined(expert, _learn_rest(expert, fit, training, fixed, show))
+        model = _joined(expert, training, _learn_rest(expert, fit, training, fixed, show))
     else:
         # A set's rules are read alone, so each is learned against the rows that the expert covers.
-        joined = _joined(expert, fit(training, {**fixed, "max_rules": None}, show))
+        joined = _joined(expert, training, fit(training, {**fixed, "max_rules": None}, show))
         model = _keep_useful(joined.recount(*training), expert.n_rules, training, fixed)
     origin = {
         **model.origin,
@@ -166,7 +169,7 @@ def _conditions_left(expert: RuleModel, limit: int) -> int:
 def _learn_rest(
     expert: RuleModel, fit: Fit, training: TrainingSet, settings: Settings, show: _Show
 ) -> RuleModel:
-    left = deciding_rules(expert, training.table) == expert.n_rules
+    left = deciding_rules(expert, _coded(expert, training)) == expert.n_rules
     if training.weights is not None:
         left &= training.weights > 0
     if by_class := settings.get("class_weight"):
@@ -186,7 +189,9 @@ def _learn_points(
     shared, options = split_settings("boosted", settings)
     task = prepare(*training, **shared)
     task.progress = Progress(show)
-    theory = boosted.learn(task, scores(replace(expert, base_points=()), task.table), **options)
+    theory = boosted.learn(
+        task, scores(replace(expert, base_points=()), _coded(expert, task)), **options
+    )
     return decode(task, theory, describe_origin(task, "boosted", settings))
 
 
@@ -197,7 +202,7 @@ def _keep_useful(
     costs = weighted_costs(settings, list(model.classes), training.class_counts())
     true = training.labels.codes
     weights = np.ones(len(true)) if training.weights is None else training.weights
-    fires = np.hstack([fired for _, fired in coverage_blocks(model, training.table)])
+    fires = np.hstack([fired for _, fired in coverage_blocks(model, _coded(model, training))])
     ranks = np.argsort(decision_order(model))
     deciding_rank, answer = (
         np.full(len(true), model.n_rules),
@@ -226,7 +231,11 @@ def _keep_useful(
     return replace(model, rules=tuple(model.rules[at] for at in sorted(kept)))
 
 
-def _joined(expert: RuleModel, learned: RuleModel) -> RuleModel:
+def _coded(model: RuleModel, rows: TrainingSet | Task) -> Table:
+    return align(rows.table, used_columns(model), model.columns)
+
+
+def _joined(expert: RuleModel, training: TrainingSet, learned: RuleModel) -> RuleModel:
     if learned.kind != expert.kind:
         raise _other_kind(expert, f"a {learned.kind}")
     default, given = learned.default, expert.default
@@ -236,7 +245,9 @@ def _joined(expert: RuleModel, learned: RuleModel) -> RuleModel:
         notify("The default rule now gives another class, so its name and comment are dropped.")
     # A segment's rate was of other rows, and the joined rules are about to be recounted.
     kept = tuple(rule._replace(rate=None, value=None) for rule in expert.rules)
-    return replace(learned, rules=kept + learned.rules, default=default)
+    return replace(
+        learned, rules=kept + learned.rules, default=default, columns=training.table.columns
+    )
 
 
 def _other_kind(expert: RuleModel, gives: str) -> RulewrightError:

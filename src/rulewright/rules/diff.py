@@ -336,7 +336,7 @@ def _settings(model: Rules) -> dict[str, str]:
     reading = model.origin.get("reading")
     if isinstance(reading, dict) and isinstance(words := reading.get("missing"), list) and words:
         found["spellings of missing"] = ", ".join(sorted(name_text(str(word)) for word in words))
-    for name, kind, levels in used_columns(model):
+    for name, kind, levels, *_ in used_columns(model):
         if kind == "ordered":
             found[f"order of {name_text(name)}"] = " < ".join(map(name_text, levels))
     return found

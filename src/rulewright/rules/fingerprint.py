@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from rulewright.rules.labels import LabelIndex, plain_labels
 from rulewright.rules.rule import AnyRules, Rules, used_columns
-from rulewright.tables.align import align
+from rulewright.tables.align import align, own_column
 from rulewright.tables.labels import as_labels
-from rulewright.tables.table import Labels, Table
+from rulewright.tables.table import Column, Labels, Table
 
 # A few columns tell two samples apart, and cost a fit next to nothing.
 _HASHED_COLUMNS = 2
@@ -59,8 +59,21 @@ def is_training_data(model: Rules, X: Any, y: Any) -> bool | None:
     if None in found:
         return False
     codes = np.array(found).take(labels.codes)
-    hashes = sum_of_hashes(codes, align(X, columns, model.columns).values)
-    return _digest(len(codes), hashes) == fingerprint.get("digest")
+    full = [_as_trained(model, column, X) for column in columns]
+    digest = _digest(len(codes), sum_of_hashes(codes, align(X, full, model.columns).values))
+    if digest == fingerprint.get("digest"):
+        return True
+    is_as_long = str(fingerprint.get("digest")).startswith(f"{len(codes)}-")
+    return None if is_as_long and any(column.others for column in full) else False
+
+
+def _as_trained(model: Rules, column: Column, X: Any) -> Column:
+    """The digest is of codes among all the training categories, which only those rows can give."""
+    if not column.others:
+        return column
+    given = own_column(X, column, model.columns)
+    is_alike = len(given.categories) == len(column.categories) + column.others
+    return given._replace(name=column.name) if is_alike else column
 
 
 def _digest(n_rows: int, hashes: int) -> str:

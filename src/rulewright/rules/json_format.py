@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from datetime import date, datetime
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -26,7 +26,7 @@ from rulewright.rules.validate import validation_errors
 from rulewright.tables.table import Column, Kind
 
 FORMAT = "rulewright-model"
-VERSION = 2  # The newest. A model is saved in the oldest that can hold it.
+VERSION = 3  # The newest. A model is saved in the oldest that can hold it.
 
 _LabelType = Literal["str", "int", "float", "bool", "date", "datetime"]
 _Scalar = bool | int | float | str
@@ -63,6 +63,8 @@ class _Column(_Strict):
     name: str
     kind: Kind
     categories: tuple[str, ...] = ()
+    others: Annotated[int, msgspec.Meta(ge=0)] = 0
+    other_numbers: bool = False
 
 
 class _Header(msgspec.Struct):
@@ -94,7 +96,7 @@ def to_json(model: Rules) -> str:
     labels = plain_labels(model.classes)
     document = _Document(
         format=FORMAT,
-        version=format_of(model),
+        version=_version_of(model),
         kind=model.kind,
         target=model.target,
         label_type=_label_type(labels),
@@ -132,7 +134,7 @@ def from_json(text: str) -> Rules:
         tuple(_rule(rule, kinds) for rule in document.rules),
         _rule(document.default, kinds),
         tuple(_label(label, document.label_type) for label in document.classes),
-        tuple(Column(column.name, column.kind, column.categories) for column in document.columns),
+        tuple(Column(*msgspec.structs.astuple(column)) for column in document.columns),
         document.target,
         class_counts=document.class_counts,
         class_weights=document.class_weights,
@@ -143,11 +145,17 @@ def from_json(text: str) -> Rules:
         value_column=document.value_column,
         scale=None if document.scale is None else Scale(*msgspec.structs.astuple(document.scale)),
     )
-    if format_of(model) > document.version:
-        raise _damaged(f"it has fields of version 2, but gives its version as {document.version}")
+    if (needed := _version_of(model)) > document.version:
+        raise _damaged(
+            f"it has fields of version {needed}, but gives its version as {document.version}"
+        )
     if problem := next(validation_errors(model), None):
         raise _damaged(problem)
     return model
+
+
+def _version_of(model: Rules) -> int:
+    return 3 if any(column.others for column in model.columns) else format_of(model)
 
 
 def _damaged(problem: str) -> RulewrightError:

@@ -6,7 +6,7 @@ Nothing else in `rules/` imports this module. Exports load on first use, as some
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -17,14 +17,16 @@ from rulewright.files import PathLike
 from rulewright.rules.diff import ModelDiff, diff
 from rulewright.rules.directions import Violation, check_directions
 from rulewright.rules.frames import like_rows
+from rulewright.rules.json_format import from_json, to_json
 from rulewright.rules.monitor import Monitoring, monitor
 from rulewright.rules.partitioned import lazy_answer, monitor_frame
 from rulewright.rules.predict import explain, indicators, predict, predict_proba, rate
+from rulewright.rules.privacy import needed_columns
 from rulewright.rules.protected import GroupReport, group_report
 from rulewright.rules.rates import notify_if_tilted
 from rulewright.rules.reasons import reasons, totals
 from rulewright.rules.recount import recount
-from rulewright.rules.rule import Rules
+from rulewright.rules.rule import Label, Rules
 from rulewright.rules.storage import load_rules, save
 from rulewright.rules.text.printer import model_text
 from rulewright.rules.text.resolve import from_text
@@ -44,6 +46,14 @@ class RuleModel(Rules):
     the highest probability for its class decides. In a scorecard, every rule that fires adds
     points to a class, and the highest score wins.
     """
+
+    def __post_init__(self) -> None:
+        # Here, so that no way of making or changing a model keeps more of anyone's data.
+        object.__setattr__(self, "columns", needed_columns(self.columns, self.rules))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As its JSON, which every later release reads. Classes keep their own types."""
+        return unpickle, (to_json(self), self.classes)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The class of each row, as one of the labels that the model was given."""
@@ -244,8 +254,13 @@ def as_model(rules: Rules) -> RuleModel:
     return RuleModel(**{item.name: getattr(rules, item.name) for item in fields(rules)})
 
 
+def unpickle(text: str, classes: tuple[Label, ...]) -> RuleModel:
+    """Pickles name this function, so it must keep its name and its place."""
+    return as_model(replace(from_json(text), classes=classes))
+
+
 def load(path: PathLike) -> RuleModel:
-    """Read a model from a JSON file or from a file of rule text. Loading runs no code."""
+    """Read a model from JSON, rule text, or a pickled classifier or model. No code is run."""
     return as_model(load_rules(path))
 
 

@@ -8,14 +8,14 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.errors import RulewrightError, first_few, notify, suggest
+from rulewright.errors import RulewrightError, counted, first_few, notify, suggest
 from rulewright.rules.frames import frame_kind, like_rows
 from rulewright.rules.labels import plain_labels
 from rulewright.rules.points_table import points_per_logit
@@ -28,11 +28,12 @@ from rulewright.rules.predictor import (
     score_probabilities,
     scores,
 )
+from rulewright.rules.privacy import twins
 from rulewright.rules.rates import named_class, row_rates
 from rulewright.rules.rule import Rules, rule_place
 from rulewright.rules.text.printer import rule_texts
 from rulewright.tables.align import AbsentColumnError, align
-from rulewright.tables.columns import category_text
+from rulewright.tables.columns import category_text, fold
 from rulewright.tables.convert import made_up_names, open_container
 from rulewright.tables.table import UNSEEN, Column, Table
 
@@ -55,7 +56,7 @@ class CategoryWatch:
 
     def look(self, X: Any, table: Table) -> None:
         for column, codes in zip(table.columns, table.values, strict=True):
-            if not column.categories or not table.n_rows:
+            if not (column.categories or column.others) or not table.n_rows:
                 continue
             if codes.min() == UNSEEN:
                 rows = codes == UNSEEN
@@ -69,15 +70,13 @@ class CategoryWatch:
     def report(self) -> None:
         if not self._rows:
             return
-        # Rule text lists all the categories of an ordered column, and of no other.
-        known = [
-            column.name
-            for column in predictor_of(self._model).columns
-            if column.name in self._rows and (column.kind == "ordered" or not self._model.from_text)
-        ]
         sentences = list(self._misspellings()) if self._model.from_text else []
-        if known:
-            listed = [f"{name!r} ({self._examples(name)})" for name in known]
+        listed = [
+            f"{column.name!r} ({evidence})"
+            for column in predictor_of(self._model).columns
+            if column.name in self._rows and (evidence := self._evidence(column))
+        ]
+        if listed:
             sentences.append(
                 "Unseen categories, which the model was not trained on, are in "
                 f"{first_few(listed, _SHOWN)}. "
@@ -86,11 +85,23 @@ class CategoryWatch:
         if sentences:
             notify(" ".join(sentences))
 
-    def _examples(self, name: str) -> str:
-        count = self._rows[name]
-        rows = f"{count:,} row{'s' * (count != 1)}"
-        examples = first_few(map(repr, self._unseen[name]), _SHOWN)
-        return f"{rows}: {examples}" if examples else rows
+    def _evidence(self, column: Column) -> str:
+        """What shows that some of a column's unlisted categories are new, if anything does."""
+        unlisted = self._unseen[column.name]
+        # Rule text lists all the categories of an ordered column, and of no other.
+        if self._model.from_text and column.kind != "ordered":
+            return ""
+        if not column.others:
+            rows, examples = counted(self._rows[column.name], "row"), _examples(unlisted)
+            return f"{rows}: {examples}" if examples else rows
+        # The model would list any other spelling of a category that a rule names.
+        tests = (test for rule in self._model.rules for test in rule.conditions)
+        named = {name for test in tests if test.column == column.name for name in test.categories}
+        if respelt := twins(unlisted, named):
+            return _examples(respelt)
+        # By folded text, as reading the training file may have merged spellings.
+        n_new = len(set(map(fold, unlisted))) - column.others
+        return f"at least {n_new:,} new" if n_new > 0 else ""
 
     def _misspellings(self) -> Iterator[str]:
         """Categories that a rule names and no row has, where some row has one much like it."""
@@ -104,6 +115,10 @@ class CategoryWatch:
             if nearest := suggest(category, self._unseen.get(name, ())):
                 place = rule_place(self._model, at)
                 yield f"No row has {category!r} in {name!r}, which {place} tests.{nearest}"
+
+
+def _examples(categories: Iterable[str]) -> str:
+    return first_few(map(repr, categories), _SHOWN)
 
 
 def model_table(model: Rules, X: Any, watch: CategoryWatch | None = None) -> Table:
@@ -158,7 +173,8 @@ def _given_categories(model: Rules, X: Any, column: Column, rows: NDArray[np.boo
     distinct = np.unique(np.asarray(cells)[rows]).tolist()
     if given.categories:
         return [given.categories[code] for code in distinct if code >= 0]
-    return [category_text(value) for value in distinct[: _SHOWN + 1] if given.kind == "numeric"]
+    enough = distinct[: column.others + _SHOWN + 1]
+    return [category_text(value) for value in enough if given.kind == "numeric"]
 
 
 def predict(model: Rules, X: Any, watch: CategoryWatch | None = None) -> NDArray[Any]:

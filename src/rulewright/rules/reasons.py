@@ -175,7 +175,7 @@ def _of_column(column: Column, rules: Sequence[Rule]) -> Iterator[_Candidate]:
 
 def _bands(regions: Regions, keys: Sequence[Any]) -> Iterator[tuple[Body, int]]:
     """Join the regions that have equal keys. Yield each band's tests, and one of its regions."""
-    name, kind, categories = regions.column
+    name, kind, categories, *_ = regions.column
     known, present = range(regions.n_known), (Condition(name, "is not missing"),)
     if kind == "boolean":
         yield from (((Condition(name, "=", bool(at)),), at) for at in known)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -123,10 +123,6 @@ class Rules:
     def n_conditions(self) -> int:
         """The number of conditions. A set test counts one for each value that it lists."""
         return sum(condition.size for rule in self.rules for condition in rule.conditions)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """The fields alone, without the cached predictor."""
-        return {item.name: getattr(self, item.name) for item in fields(self)}
 
 
 AnyRules = TypeVar("AnyRules", bound=Rules)  # For functions that return the type they are given.

@@ -1,4 +1,4 @@
-"""Saving a model, and loading one from JSON or from rule text."""
+"""Saving a model, and loading one from JSON, rule text or a pickle."""
 
 import codecs
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from pathlib import Path
 from rulewright.errors import RulewrightError, suggest
 from rulewright.files import PathLike, write_text
 from rulewright.rules.json_format import from_json, to_json
+from rulewright.rules.pickles import from_pickle, is_pickle
 from rulewright.rules.rule import Label, Rules
 from rulewright.rules.text.printer import model_text
 from rulewright.rules.text.resolve import MAX_TEXT, from_text
@@ -24,7 +25,7 @@ def save(model: Rules, path: PathLike) -> None:
     as_text = Path(path).suffix.lower() in _TEXT_SUFFIXES
     text = model_text(model) + "\n" if as_text else to_json(model)
     if len(text) > MAX_TEXT if as_text else len(text.encode()) > MAX_FILE_BYTES:
-        cure = "Save it as .json" if as_text else "Fit it without its identifier-like columns"
+        cure = "Save it as .json" if as_text else "Learn fewer rules"
         raise RulewrightError(f"The model is too large to be loaded again from {path}. {cure}.")
     write_text(path, text)
 
@@ -39,10 +40,14 @@ def load_rules(
     content = _read(Path(path))
     where = str(path)
     try:
-        text = _decoded(content)
-        if not (text.lstrip().startswith("{") or Path(path).suffix.lower() == ".json"):
+        if is_pickle(content):
+            model = from_pickle(content, MAX_FILE_BYTES)
+        elif (text := _decoded(content)).lstrip().startswith("{") or where.lower().endswith(
+            ".json"
+        ):
+            model = from_json(text)
+        else:
             return from_text(text, columns, classes, needs_else)
-        model = from_json(text)
         if columns is None and classes is None:
             return model
         where = f"{path}, as show prints it"

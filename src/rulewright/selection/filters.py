@@ -97,8 +97,6 @@ class MarkovBlanket(Filter):
     information gain go first, with that gain as their score.
     """
 
-    max_columns: int | None = None  # For filters that were pickled before they had this setting.
-
     def __init__(
         self,
         *,

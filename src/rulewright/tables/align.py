@@ -16,6 +16,7 @@ from rulewright.tables.columns import (
     category_text,
     code_type,
     distinct_numbers,
+    for_learning,
     used_codes,
 )
 from rulewright.tables.convert import Container, made_up_names, open_container
@@ -45,6 +46,12 @@ def align(X: Any, wanted: Sequence[Column], trained: Sequence[Column] | None = N
         for (given, cells), column in zip(container.read(indexes), wanted, strict=True)
     ]
     return Table(tuple(wanted), values, container.n_rows, container.named)
+
+
+def own_column(X: Any, wanted: Column, trained: Sequence[Column]) -> Column:
+    """A column of X, with its own kind and categories."""
+    container = open_container(X)
+    return for_learning(next(iter(container.read(_find(container, [wanted], trained)))))[0]
 
 
 class AbsentColumnError(RulewrightError):
@@ -144,6 +151,12 @@ def number_of(text: str) -> float | None:
         return None
 
 
+def has_only_words(column: Column) -> bool:
+    """Whether the training data had categories here, of which none could come as a number."""
+    numbers = (number_of(category) is not None for category in column.categories)
+    return bool(column.categories or column.others) and not (column.other_numbers or any(numbers))
+
+
 def exact_number_of(text: str) -> float | None:
     """`number_of`, but a big integer stays an int, which Python compares exactly."""
     if _WHOLE.fullmatch(text) and abs(int(text)) >= BIG_INTEGER:
@@ -165,7 +178,7 @@ def _code_numbers(cells: NDArray[Any], wanted: Column) -> NDArray[Any] | None:
         by_text.get(category_text(number), by_number.get(plain, UNSEEN))
         for number, plain in zip(numbers, numbers.tolist(), strict=True)
     ]
-    if (categories and not by_number) or (wanted.kind == "boolean" and UNSEEN in codes):
+    if UNSEEN in codes if wanted.kind == "boolean" else has_only_words(wanted):
         return None
     return _look_up(codes, places)
 

@@ -28,7 +28,7 @@ def identifier_columns(table: Table) -> list[int]:
 
 
 def is_identifier(table: Table, index: int) -> bool:
-    name, kind, categories = table.columns[index]
+    name, kind, categories, *_ = table.columns[index]
     if kind == "categorical" and len(categories) >= FEW_VALUES:
         codes = table.values[index]
         known = codes[codes >= 0]

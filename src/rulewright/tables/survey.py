@@ -214,7 +214,7 @@ class _Union:
     is_measurement: bool = False  # Big integers that vary too much to be ids.
 
     def add(self, seen: _Seen) -> None:
-        _, kind, categories = seen.column
+        kind, categories = seen.column.kind, seen.column.categories
         if seen.is_empty:
             return
         self.kinds.add(kind)

@@ -33,6 +33,9 @@ class Column(NamedTuple):
     name: str
     kind: Kind
     categories: tuple[str, ...] = ()  # In order, for an ordered column. None for a boolean.
+    # A model lists only the categories that it needs. Of the others it keeps these two facts.
+    others: int = 0
+    other_numbers: bool = False  # Whether any of them is spelt as a number.
 
 
 class Table(NamedTuple):

@@ -71,7 +71,8 @@ def _sums(model: RuleModel, counted: Flags, by_deciding: bool, rows: TrainingSet
             )
     else:
         counts = _covered(model, table, rows, weights)
-    return _Sums(counts, values, sum_of_hashes(labels, table.values[: len(hashed_columns(model))]))
+    hashed = [column for column in given.columns if column.name in hashed_columns(model)]
+    return _Sums(counts, values, sum_of_hashes(labels, align(given, hashed).values))
 
 
 def _covered(

@@ -119,7 +119,7 @@ class _Decoder:
         if known := self._single.get(test):
             return known
         task, (column, operator, code) = self._task, test
-        name, kind, _ = task.table.columns[column]
+        name, kind, *_ = task.table.columns[column]
         if operator <= ABOVE and kind == "boolean":
             # It has a direction, and so was searched as a threshold between false and true.
             operator, code = (EQUALS, 1 + (operator == ABOVE)) if code == 1 else (NOT_MISSING, 0)

@@ -59,7 +59,7 @@ def column_named(key: Any, names: list[str], role: str) -> str:
 
 
 def _checked(column: Column, values: Floats, step: Any) -> Step:
-    name, kind, _ = column
+    name, kind, *_ = column
     if kind in CODED_KINDS:
         raise RulewrightError(
             f"Column {name!r} cannot be rounded, because it is {kind}. Name a column of numbers "

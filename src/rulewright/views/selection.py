@@ -21,10 +21,6 @@ def _names(selector: Any) -> list[str]:
     return list(getattr(selector, "feature_names_in_", made_up))
 
 
-def _measure(selector: Any) -> str:
-    return getattr(selector, "measure_", "error")  # Version 0.1 had no other.
-
-
 def selection_summary(selector: Any, method: str, seconds: float) -> dict[str, Any]:
     """What a selector found, by name, ready for JSON."""
     names, kept = _names(selector), selector.get_support()
@@ -42,7 +38,7 @@ def selection_summary(selector: Any, method: str, seconds: float) -> dict[str, A
         return summary
     return summary | {
         "error": None if math.isnan(selector.error_) else selector.error_,
-        "measure": _measure(selector),
+        "measure": selector.measure_,
         "finished": selector.finished_,
         "columns_searched": selector.n_columns_searched_,
         "rows_searched": selector.n_rows_searched_,
@@ -132,8 +128,8 @@ def _draw_history(selector: Any, ax: "Axes") -> None:
     kept = tuple(selector.get_support(indices=True))
     chosen = [i for i, scored in enumerate(selector.history_) if scored.attributes == kept][:1]
     ax.plot(numbers[chosen], errors[chosen], "o", ms=9, mfc="none", mec=VERMILION, label="kept")
-    ax.set(xlabel="subsets scored", ylabel=f"held-out {_measure(selector)}")
+    ax.set(xlabel="subsets scored", ylabel=f"held-out {selector.measure_}")
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    if _measure(selector) in _SHARES:
+    if selector.measure_ in _SHARES:
         ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.16), ncols=3, frameon=False)

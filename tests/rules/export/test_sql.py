@@ -121,7 +121,8 @@ def test_categories_differ_whatever_the_collation(database):
         database.execute(f"CREATE COLLATION pg_temp.blind ({options})")
     texts = ("cafe", "CAFE", "café", "cafe ", "caf\\e", '"cafe"', "", " ")
     rules = tuple(Rule((Condition("x", "=", text),), 1) for text in texts)
-    model = replace(one_test(Column("x", "categorical", texts), "is missing"), rules=rules)
+    column = Column("x", "categorical", texts)
+    model = replace(one_test(column, "is missing"), rules=rules, columns=(column,))
     frame = pl.DataFrame({"x": [*texts, "Cafe", None]})
     for declared in _CASE_BLIND[database.dialect]:
         database.load(frame, {"x": declared})

@@ -145,7 +145,7 @@ class Dialect(ABC):
 
     def test(self, test: Test, codes: Codes | None) -> str:
         column, op, value = test if self.has_infinity else without_infinity(test)
-        if op in MISSING_OPS and codes and codes.numbers and self.has_infinity:
+        if op in MISSING_OPS and codes and codes.numbers is not None and self.has_infinity:
             present = self.category_test(column, codes, "not in", ())  # NaN is missing too.
             return f"NOT ({present})" if op == "is missing" else present
         if op in MISSING_OPS:
@@ -208,7 +208,7 @@ class Dialect(ABC):
         text = self.as_text(name)
         as_text = membership(self.read(column), op, [self.category(value) for value in values])
         others = {}
-        if codes.numbers:
+        if codes.numbers is not None:
             tested = codes.numbers_of(values)
             numbers = [self.number(number) for number in tested if isinstance(number, float)]
             others["numeric"] = membership(self.without_nan(text), op, numbers)

@@ -99,16 +99,19 @@ class Score(NamedTuple):
 class Codes(NamedTuple):
     """The numbers and the booleans that stand for categories in a column that is not text."""
 
-    numbers: dict[float, str]  # An id of 2⁵³ or more is an int, and must never become a float.
+    # None if the column cannot come as numbers. An id of 2⁵³ or more is an int, never a float.
+    numbers: dict[float, str] | None
     truths: dict[bool, str]
 
     def numbers_of(self, categories: Iterable[str]) -> list[float]:
-        return [number for number, category in self.numbers.items() if category in categories]
+        return [
+            number for number, category in (self.numbers or {}).items() if category in categories
+        ]
 
     def with_truths_as_numbers(self) -> "Codes":
         """For a database whose booleans are 0 and 1."""
         truths = {float(boolean): category for boolean, category in self.truths.items()}
-        return Codes(self.numbers or truths, {})
+        return Codes(self.numbers or truths or self.numbers, {})
 
     def truths_of(self, categories: Iterable[str]) -> list[bool]:
         return [boolean for boolean, category in self.truths.items() if category in categories]
@@ -213,9 +216,10 @@ def codes_of(column: Column) -> Codes:
     numbers = {x for x in map(exact_number_of, column.categories) if x is not None and x == x}
     ids = sorted(number for number in numbers if isinstance(number, int))
     numeric = Column(column.name, "numeric")
+    known = _categories_of(column, numeric, sorted(numbers.difference(ids)), np.float64)
+    known |= _categories_of(column, numeric, ids, object)
     return Codes(
-        _categories_of(column, numeric, sorted(numbers.difference(ids)), np.float64)
-        | _categories_of(column, numeric, ids, object),
+        known if known or column.other_numbers else None,
         _categories_of(column, Column(column.name, "boolean"), [False, True], np.int8),
     )
 

@@ -307,7 +307,7 @@ class _Writer:
     def transformations(self) -> list[Element]:
         parts = [
             part
-            for name, kind, _ in self.parsed
+            for name, kind, *_ in self.parsed
             for part in (self.boolean(name) if kind == "boolean" else self.date_parts(name, kind))
         ]
         return [tag("TransformationDictionary", *parts)] if parts else []
@@ -335,7 +335,7 @@ class _Writer:
         """A date or a boolean in another spelling gives no prediction, rather than a wrong one."""
         checks = [
             [simple(name, "is missing"), simple(self.field(f"readable({name})"), "=", True)]
-            for name, _, _ in self.parsed
+            for name, *_ in self.parsed
         ]
         return joined("and", [joined("or", check) for check in checks])
 

@@ -37,7 +37,7 @@ def _category(name, numbers=None, truths=None):
     if truths:
         spelt = text.replace({str(truth).lower(): word for truth, word in truths.items()})
         text = pl.when(pl.dtype_of(column).matches(cs.boolean())).then(spelt).otherwise(text)
-    if numbers:
+    if numbers is not None:
         number = text.cast(pl.Float64, strict=False).fill_nan(None)
         unseen = pl.when(number.is_not_null()).then(pl.lit("\\0 unseen"))
         # A float would round an id to another, so ids are matched by their digits.

@@ -49,7 +49,7 @@ def reading(column: Column, subject: str) -> str:
     """The call that reads `subject` the way `predict` reads the column."""
     arguments = [subject, "whole_days=True"] if column.kind == "date" else [subject]
     for role, known in codes_of(column)._asdict().items():
-        if known:
+        if known or (role == "numbers" and known is not None):
             pairs = (f"{literal(code)}: {literal(category)}" for code, category in known.items())
             arguments.append(f"{role}={{{', '.join(pairs)}}}")
     return f"{READER_OF_KIND[column.kind]}({', '.join(arguments)})"
@@ -116,13 +116,13 @@ def _number(value):
     return None if _is_missing(number) else number
 """
 _CATEGORY = """
-def _category(value, numbers={}, truths={}):
+def _category(value, numbers=None, truths=None):
     if _is_missing(value):
         return None
     if isinstance(value, (str, bytes)):
         return value if isinstance(value, str) else value.decode(errors="backslashreplace")
     known = truths if str(value) in ("True", "False") else numbers
-    if not known:
+    if known is None:
         raise TypeError(f"Expected a category as text, but got {value!r}.")
     is_id = 2**53 <= abs(float(value)) < math.inf  # A float would round it to another id.
     return known.get(int(value) if is_id else float(value), object())

@@ -286,7 +286,7 @@ class SQLServer(Warehouse):
         # Empty text would be read as 0, and a category without a code as another's number.
         uncoded = [
             "",
-            *(known for known in column.categories if known not in codes.numbers.values()),
+            *(known for known in column.categories if known not in (codes.numbers or {}).values()),
         ]
         is_code = membership(text, "not in", [self.category(known) for known in uncoded])
         is_tested = membership(f"TRY_CAST({name} AS FLOAT)", "in", list(map(self.number, floats)))

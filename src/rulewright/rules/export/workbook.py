@@ -221,7 +221,7 @@ class _Writer:
             right = f"OR({self.is_truth(cell, True)},{self.is_truth(cell, False)})"
         elif column.kind in ("categorical", "ordered"):
             coded = f"OR(ISTEXT({cell}),ABS(N({cell}))<{LARGEST_WHOLE})"
-            right = coded if self.codes[column.name].numbers else f"ISTEXT({cell})"
+            right = f"ISTEXT({cell})" if self.codes[column.name].numbers is None else coded
         else:
             right = f"NOT(ISTEXT({cell}))"
         return f'IFERROR(OR({cell}="",{right}),FALSE)'

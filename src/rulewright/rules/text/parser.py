@@ -15,7 +15,7 @@ from rulewright.tables.table import Kind
 
 _STATEMENTS = (
     *("IF", "ELSE", "RULE", "SCORECARD", "TARGET", "WEIGHTS", "COLUMN", "BASE", "MISSING"),
-    *("POINTS", "POSITIVE", "VALUE", "SCALE", "CUTOFF", "BANDS"),
+    *("POINTS", "POSITIVE", "VALUE", "SCALE", "CUTOFF", "BANDS", "END"),
 )
 _TITLE_STARTS = ("rule", "scorecard", "points")
 _SIGNS = ("<=", ">", "=", "!=", "<", ">=")
@@ -98,6 +98,8 @@ class ModelNode:
     positive: Token | None = None
     value_column: str = ""
     table: TableNode | None = None
+    end: Token | None = None
+    stops_at_else: bool = False  # The text stops on the default rule's class, in mid-line.
 
 
 def parse(text: str) -> ModelNode:
@@ -107,6 +109,10 @@ def parse(text: str) -> ModelNode:
     while tokens.next.kind != "end":
         name = _start(tokens, tree)
         start = tokens.last
+        if tree.end:
+            raise mistake(
+                start.line, f"this comes after the END on line {tree.end.line}. Move it up."
+            )
         if start.key in ("if", "else"):
             _rule(tokens, tree, name)
         elif start.key == "bands":
@@ -128,6 +134,14 @@ def parse(text: str) -> ModelNode:
         if tokens.line_goes_on and tokens.next.key != "else":
             raise tokens.unexpected("the end of the line")
         tree.last_line = tokens.last.line
+    if tree.version >= 3 and tree.kind == "scorecard" and not tree.end:
+        raise mistake(
+            tree.last_line,
+            "the text stops without its last line, END, so it may have been cut short. Restore "
+            "the file, or add END if no rule is lost.",
+        )
+    if tree.default and tokens.last is tree.default.head:
+        tree.stops_at_else = not text[-1].isspace()
     if tree.table:
         _complete_bands(tree, headings)
     elif tree.version == 1:  # Its comments are only for the reader of the file.
@@ -145,7 +159,7 @@ def _start(tokens: Tokens, tree: ModelNode) -> str:
     if first.kind == "sign" or not (tokens.line_goes_on and tokens.accept(":")):
         return ""
     tokens.take()
-    tree.version = 2
+    tree.version = max(tree.version, 2)
     return first.text
 
 
@@ -160,9 +174,12 @@ def _header(tokens: Tokens, tree: ModelNode) -> None:
     if start.key in _TITLE_STARTS:
         _title(tokens, tree)
     elif start.key == "positive":
-        tree.positive, tree.version = tokens.atom("a class"), 2
+        tree.positive, tree.version = tokens.atom("a class"), max(tree.version, 2)
     elif start.key == "value":
-        tree.value_column, tree.version = tokens.atom("the name of a column").text, 2
+        tree.value_column = tokens.atom("the name of a column").text
+        tree.version = max(tree.version, 2)
+    elif start.key == "end":
+        tree.end = start
     elif start.key == "scale":
         _table(start, tree).scale = _scale(tokens)
     elif start.key == "cutoff":

@@ -11,6 +11,7 @@ import numpy as np
 from rulewright.rules.labels import plain_labels
 from rulewright.rules.points_table import bands_of, base_of, cutoff_of, total_range
 from rulewright.rules.predictor import as_printed
+from rulewright.rules.privacy import easily_mistaken
 from rulewright.rules.rule import (
     MISSING_OPS,
     ORDER_OPS,
@@ -24,11 +25,9 @@ from rulewright.rules.rule import (
 )
 from rulewright.rules.segment_figures import SegmentFigures, segment_figures
 from rulewright.rules.text.lexer import label_text, name_text, number_text
-from rulewright.tables.align import number_of
-from rulewright.tables.columns import MISSING_WORDS, boolean_of, fold
 from rulewright.tables.table import Column
 
-TEXT_FORMAT = 2  # The newest. A model is printed in the oldest that can hold it.
+TEXT_FORMAT = 3  # The newest. A model is printed in the oldest that can hold it.
 TITLES = {
     "list": ("RULE LIST", "the first rule that fires decides"),
     "set": ("RULE SET", "of the rules that fire, the surest of its class decides"),
@@ -115,7 +114,9 @@ def class_texts(model: Rules) -> list[str]:
 def model_text(model: Rules) -> str:
     names = class_texts(model)
     lines = _table_lines(model, names) if model.scale else _rule_lines(model, names)
-    return "\n".join([*_header(model, names), "", *lines]).rstrip()
+    # A list ends in its default rule. Without this line, a scorecard could be cut short unseen.
+    ending = ["END"] * (model.kind == "scorecard")
+    return "\n".join([*_header(model, names), "", *lines, *ending]).rstrip()
 
 
 def _value_text(value: Value) -> str:
@@ -144,7 +145,7 @@ def _amounts_text(names: Iterable[str], amounts: Iterable[float]) -> str:
 def _header(model: Rules, names: Sequence[str]) -> Iterator[str]:
     title, meaning = title_of(model)
     version = 2 if _counts_weights(model) else format_of(model)  # Format 1 has only rows.
-    yield f"{title} (format {version})  # {meaning}"
+    yield f"{title} (format {3 if model.kind == 'scorecard' else version})  # {meaning}"
     classes = _amounts_text(names, model.class_counts) if model.class_counts else ", ".join(names)
     yield f"TARGET {name_text(model.target)} [{classes}]"
     if model.positive is not None:
@@ -189,24 +190,10 @@ def _unshown_kind(column: Column, tests: Sequence[Condition]) -> str:
     if column.kind == "ordered" and ops & ORDER_OPS:
         return "ordered " + " < ".join(map(name_text, column.categories))
     if column.kind in ("categorical", "ordered"):
-        others = _easily_mistaken(column, {name for test in tests for name in test.categories})
+        others = easily_mistaken(column, {name for test in tests for name in test.categories})
         return "categorical " + ", ".join(map(name_text, others)) if others else ""
     timed = any(isinstance(test.value, datetime) for test in tests)
     return column.kind if ops <= MISSING_OPS or timed != (column.kind == "datetime") else ""
-
-
-def _easily_mistaken(column: Column, tested: set[str]) -> list[str]:
-    """Untested categories that a file reader would take for a tested one, or for missing."""
-    taken = {meaning for category in tested for meaning in _meanings(category)}
-    return sorted(
-        category
-        for category in set(column.categories) - tested
-        if fold(category) in MISSING_WORDS or not taken.isdisjoint(_meanings(category))
-    )
-
-
-def _meanings(category: str) -> set[str | float | None]:
-    return {fold(category), number_of(category), boolean_of(category)} - {None}
 
 
 def _rule_lines(model: Rules, names: Sequence[str]) -> list[str]:

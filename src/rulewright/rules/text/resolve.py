@@ -20,7 +20,7 @@ from rulewright.rules.rule import (
     Rules,
     Value,
 )
-from rulewright.rules.text.lexer import MISSING_LITERALS, Token, mistake, name_text
+from rulewright.rules.text.lexer import MISSING_LITERALS, Token, label_text, mistake, name_text
 from rulewright.rules.text.parser import (
     SCALE_EXAMPLE,
     ColumnNode,
@@ -210,6 +210,7 @@ def from_text(
     schema = Schema(tree, columns)
     labels = _Classes(tree, classes)
     _check_size(len(tree.rules), len(labels.classes))
+    _check_whole(tree, labels.classes)
     positive = labels.find(tree.positive) if tree.positive else None
 
     def rule(written: RuleNode) -> Rule:
@@ -275,6 +276,20 @@ def _as_table(model: Rules, table: TableNode) -> Rules:
     model = replace(model, default=default, base_points=(table.base,) * 2, scale=table.scale)
     even_odds = math.ceil(table.scale.offset)
     return with_cutoff(model, even_odds if table.cutoff is None else table.cutoff)
+
+
+def _check_whole(tree: ModelNode, classes: Sequence[Label]) -> None:
+    """A printout that stops at "ELSE 1" may have said "ELSE 10"."""
+    if not (tree.default and tree.stops_at_else and tree.class_counts):
+        return
+    head = tree.default.head
+    for longer in map(label_text, classes):
+        if longer.startswith(head.text) and longer != head.text:
+            raise mistake(
+                head.line,
+                f"the text stops at {head.shown}, which may be {longer} cut short. Restore the "
+                "file, or end this line with a line break.",
+            )
 
 
 def _check_size(n_rules: int, n_classes: int) -> None:
