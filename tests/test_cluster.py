@@ -119,7 +119,10 @@ def test_text_files_give_the_local_model_and_predictions(cli, loans, on_cluster,
     assert cli(*predict, *on_cluster).out == printed
     assert cli(*predict, "--out", tmp_path / "out", *on_cluster).code == 0
     assert rw.read_table(tmp_path / "out").write_csv() == printed
-    assert "not an empty folder" in cli(*predict, "--out", tmp_path / "out", *on_cluster).err
+    next((tmp_path / "out").glob("part-*")).rename(tmp_path / "out" / "part-99.parquet")
+    assert cli(*predict, "--out", tmp_path / "out", *on_cluster).code == 0
+    assert rw.read_table(tmp_path / "out").write_csv() == printed
+    assert "other files" in cli(*predict, "--out", tmp_path, *on_cluster).err
     assert "is inside" in cli(*predict, "--out", lake / "scores", *on_cluster).err
     assert "is inside" in cli(*predict, "--out", lake / "scores.csv").err
     assert cli("score", model, lake, "--weight", "w", *on_cluster).err.count("weighted by") == 1

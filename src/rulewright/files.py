@@ -59,40 +59,52 @@ def check_writable(path: PathLike) -> None:
         raise RulewrightError(f"Cannot write {target}: its folder is read-only. Choose another.")
 
 
-def check_output(path: PathLike, *inputs: PathLike | None) -> None:
-    """Refuse also a path that is one of the files being read. "-" is standard input."""
-    check_writable(path)
-    target = Path(path)
-    if target.is_file() and any(_is_same_file(target, read) for read in inputs if read):
-        raise RulewrightError(
-            f"Cannot write {target}: it is also an input, and this would overwrite it. "
-            "Give another name."
-        )
-
-
-def _is_same_file(target: Path, read: PathLike) -> bool:
-    try:
-        found = os.fstat(0) if str(read) == "-" else Path(read).stat()
-    except OSError:  # It is a URL, a glob or an example.
-        return False
-    return os.path.samestat(target.stat(), found)
-
-
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` if the block succeeds."""
     check_writable(path)
     is_device = Path(path).exists() and not Path(path).is_file()  # Written to, never replaced.
     with naming_full_disk(path), nullcontext(Path(path)) if is_device else _beside(path) as scratch:
+        try:
+            yield scratch
+        except Exception as error:
+            # All that polars says if a Parquet footer does not fit. In reading it means damage.
+            if isinstance(error, RulewrightError) or "thrift: transport error" not in str(error):
+                raise
+            raise OSError("No space left") from error
+
+
+@contextmanager
+def replacing_files(folder: Path, names: str) -> Iterator[Path]:
+    """Yield an empty folder, whose files replace all those in `folder` that match `names`."""
+    if not any(folder.glob("*")):
+        yield folder
+        return
+    scratch = _scratch_in(folder)
+    try:
+        scratch.mkdir()
         yield scratch
+        # In these orders, a marker such as _SUCCESS goes first and comes last.
+        for old in sorted(folder.iterdir()):
+            if re.fullmatch(names, old.name):
+                old.unlink()
+        for new in sorted(scratch.iterdir(), reverse=True):
+            new.replace(folder / new.name)
+    finally:
+        remove_temporary(scratch)
+
+
+def _scratch_in(folder: Path) -> Path:
+    # Not with the output's suffix, or a glob would take what a killed process leaves for data.
+    scratch = folder / f".{uuid.uuid4().hex}.partial"
+    _temporary.add(scratch)
+    return scratch
 
 
 @contextmanager
 def _beside(path: PathLike) -> Iterator[Path]:
     target = Path(path).resolve()
-    # Not the target's suffix, or a glob would take what a killed process leaves for data.
-    scratch = target.with_name(f".{uuid.uuid4().hex}.partial")
-    _temporary.add(scratch)
+    scratch = _scratch_in(target.parent)
     try:
         try:
             scratch.touch()

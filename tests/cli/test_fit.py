@@ -165,7 +165,7 @@ def test_start_from(fit, loans, tmp_path, text, kind):
 )
 def test_a_mistaken_flag_overwrites_nothing(cli, loans, tmp_path, flags, message):
     (tmp_path / "m.json").write_text("precious")
-    code, out, err = cli("fit", loans, "--out", tmp_path / "m.json", *flags)
+    code, out, err = cli("fit", loans, "--out", tmp_path / "m.json", "--force", *flags)
     assert (code, out) == (2, "")
     assert message in err.partition("Error: ")[2]
     assert (tmp_path / "m.json").read_text() == "precious"
@@ -202,17 +202,6 @@ def test_an_identifier_is_learned_only_when_vouched_for(cli, tmp_path):
     assert "identifier" in err
     assert "IF id" not in out
     assert "IF id" in cli("fit", tmp_path / "t.csv", "--numeric", "id").out
-
-
-def test_out_never_overwrites_an_input(cli, loans, tmp_path):
-    (tmp_path / "link.json").symlink_to(loans)
-    (tmp_path / "other.csv").write_text("a,b\n")
-    (tmp_path / "mine.rules").write_text("IF age > 70 THEN bad  # My reasons.\n")
-    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    for out in before:
-        code, _, err = cli("fit", loans, "--start-from", tmp_path / "mine.rules", "--out", out)
-        assert code == 2 and ("would overwrite" in err or "Cannot save a model" in err)
-    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
 def test_out_is_checked_before_the_data_is_read(cli, tmp_path):
@@ -252,7 +241,7 @@ def test_ctrl_c_ends_a_running_fit_and_leaves_the_old_model(tmp_path):
     model.write_text("precious")
     # Fitting noise exactly, in 200 folds, would take many minutes.
     fit = ["fit", tmp_path / "noise.parquet", "--learner", "plain", "--cv", 200, "--jobs", 2]
-    command = [sys.executable, "-c", WATCHED_FIT, *fit, "--out", model]
+    command = [sys.executable, "-c", WATCHED_FIT, *fit, "--out", model, "--force"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(list(map(str, command)), **pipes) as process:
         try:

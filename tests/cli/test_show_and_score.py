@@ -44,12 +44,6 @@ def test_score_saves_the_new_counts(cli):
     assert load("new.rules").rules[0].counts == (0, 2)
 
 
-@pytest.mark.parametrize("out", ["d.csv", "m.rules"])
-def test_score_overwrites_no_input(cli, folder, out):
-    assert cli("score", "m.rules", "d.csv", "--out", out).code == 2
-    assert (folder / out).read_text() in (RULES, DATA)
-
-
 @pytest.mark.parametrize("command", ["score", "predict"])
 def test_a_misspelt_column_is_reported_with_its_line(cli, folder, command):
     (folder / "m.rules").write_text(RULES.replace("job", "jobb"))

@@ -56,12 +56,13 @@ def test_a_contest_file_and_flags_that_override_it(cli, tmp_path):
     ("flag", "file", "message"),
     [
         ("--report", "runs.db", "named twice"),
-        ("--report", "rows.csv", "named twice"),
-        ("--ledger", "rows.csv", "named twice"),
+        ("--report", "rows.csv", "also an input"),
+        ("--ledger", "rows.csv", "also an input"),
         ("--ranks", "ranks.png", "two or more data sets"),
     ],
 )
 def test_outputs_are_checked_against_a_contest_file(cli, tmp_path, flag, file, message):
+    (tmp_path / "rows.csv").touch()
     (tmp_path / "contest.toml").write_text('data = {mine = "rows.csv"}\nledger = "runs.db"')
     code, _, err = cli("compare", tmp_path / "contest.toml", *TWO, flag, tmp_path / file)
     assert code == 2

@@ -108,10 +108,10 @@ def test_batches_give_the_answers_of_the_whole_and_one_notice(cli, model, small_
     ids=lambda value: str(value)[-20:],
 )
 def test_a_failure_writes_nothing(predict, file, small_batches, text, flags, message):
-    out = file("old", "out.csv")
+    out = file("prediction\nold", "out.csv")
     for where in ["--out", out], []:
         outcome = predict(text, *flags, *where)
-        assert (outcome.code, outcome.out, out.read_text()) == (2, "", "old")
+        assert (outcome.code, outcome.out, out.read_text()) == (2, "", "prediction\nold")
         assert message in outcome.err
 
 

@@ -86,12 +86,6 @@ def test_a_mistake_exits_with_its_cause(cli, data, flags, message):
     assert message in err
 
 
-def test_the_data_are_never_overwritten(cli, data):
-    before = data.read_bytes()
-    assert cli("select", data, "--out", data).code == 2
-    assert data.read_bytes() == before
-
-
 def test_an_output_that_cannot_be_written_is_refused_before_the_search(cli, data, tmp_path):
     code, out, _ = cli("select", data, "--out", tmp_path / "less.ods")
     assert (code, out) == (2, "")

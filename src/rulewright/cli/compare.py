@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rulewright.cli.flags import option
+from rulewright.cli.flags import Force, option
 from rulewright.cli.output import Json, print_json
 from rulewright.cli.reading import ReadOptions, with_read_options
 
@@ -74,6 +74,7 @@ def command(
     ranks: Annotated[Path | None, option("FILE", "Draw the mean ranks over data sets.")] = None,
     report: Annotated[Path | None, option("FILE", "Write everything as one HTML file.")] = None,
     quiet: Annotated[bool, _switch("--quiet", "Show no estimate and no progress.")] = False,
+    force: Force = False,
     as_json: Json = False,
     *,
     reading: ReadOptions,
@@ -84,7 +85,7 @@ def command(
     from rulewright.views.contest_terminal import contest_text
 
     files = ContestFiles(plot, ranks, report)
-    files.check(data, ledger)
+    files.check(data, ledger, force)
     result = compare(
         data,
         contestants or None,

@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from rulewright.cli.flags import Force
 from rulewright.cli.output import Json, notice, print_json
 from rulewright.cli.reading import ReadOptions, with_read_options
 from rulewright.errors import RulewrightError
+from rulewright.outputs import MODEL, PICTURE, check_outputs
 
 if TYPE_CHECKING:
     from rulewright.rules import RuleModel
@@ -68,6 +70,7 @@ def command(
     out: Annotated[Path | None, typer.Option(metavar="MODEL", help="Save the new model.")] = None,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the path.")] = None,
     roc: Roc = False,
+    force: Force = False,
     as_json: Json = False,
     *,
     reading: ReadOptions,
@@ -81,7 +84,12 @@ def command(
 
     demand, share = read_demand(review, min_precision), _base_rate(base_rate, share)
     cutting = cost is not None or share is not None or any(demand)
-    _check_outputs(out, plot, data, changes=cutting or reorder)
+    if out and not (cutting or reorder):
+        raise RulewrightError(
+            "--out has no new model to save. Give --cost, --review, --min-precision, "
+            "--base-rate or --reorder."
+        )
+    check_outputs((out, MODEL), (plot, PICTURE), inputs=[model, data], force=force)
     check_column_flags(data, target, weight)
     given = load(model)
     rows = None if data is None else read_rows(given, data, target, weight, reading)
@@ -144,19 +152,3 @@ def read_rows(
     for note in notes:
         notice(note)
     return labelled_rows(model, X, y, weights)
-
-
-def _check_outputs(out: Path | None, plot: Path | None, data: str | None, *, changes: bool) -> None:
-    if plot:
-        from rulewright.views.style import check_picture_path
-
-        check_picture_path(plot)
-    if out:
-        from rulewright.outputs import check_model_path
-
-        if not changes:
-            raise RulewrightError(
-                "--out has no new model to save. Give --cost, --review, --min-precision, "
-                "--base-rate or --reorder."
-            )
-        check_model_path(out, data)

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from rulewright.cli.flags import option
+from rulewright.cli.flags import Force, option
 from rulewright.cli.output import Json, notice, print_json
 from rulewright.cli.reading import ReadOptions, with_read_options
 from rulewright.errors import RulewrightError, counted
-from rulewright.files import check_output
+from rulewright.outputs import SWAPS, check_outputs
 
 _Text = str | None
 _OUT = "Write the rows that swap, with both predictions, as a .csv, .tsv or .parquet file."
@@ -28,13 +28,14 @@ def command(
     positive: Annotated[_Text, option("CLASS", "The class that rows swap in to.")] = None,
     out: Annotated[Path | None, option("FILE", _OUT)] = None,
     keep: Annotated[list[str] | None, option("COLUMNS", _KEEP)] = None,
+    force: Force = False,
     as_json: Json = False,
     *,
     reading: ReadOptions,
 ) -> None:
     """Show the rules added, dropped and changed, and with data the rows that swap."""
     from rulewright.io.diff_file import diff_file
-    from rulewright.io.write import check_table_path, write_table
+    from rulewright.io.write import write_table
     from rulewright.rules.model import load
     from rulewright.views.diff import diff_json, diff_text
 
@@ -46,11 +47,7 @@ def command(
             raise RulewrightError(f"{flag} is about rows. Give a data file after the two models.")
         found = load(old).diff(load(new))
     else:
-        if out is not None:
-            if str(out) == "-":
-                raise RulewrightError("The changes go to standard output. Name a file for --out.")
-            check_table_path(out)
-            check_output(out, old, new, data)
+        check_outputs((out, SWAPS), inputs=[old, new, data], force=force)
         found, swapped, notes = diff_file(
             load(old),
             load(new),

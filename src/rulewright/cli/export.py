@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from rulewright.cli.flags import option
+from rulewright.cli.flags import Force, option
+from rulewright.outputs import EXPORTS, check_outputs
 
 _Text = str | None
 _DIALECT = (
@@ -36,13 +37,14 @@ def command(
     name: Annotated[
         _Text, option("NAME", "The Python function's name; by default predict.", "--name")
     ] = None,
+    force: Force = False,
 ) -> None:
     """Write a model as SQL, Python, a polars expression, PMML, a table of rules or a workbook."""
-    from rulewright.files import check_output
-    from rulewright.io.export import export
+    from rulewright.io.export import choose_format, export
     from rulewright.rules.model import load
 
-    if out:
-        check_output(out, model)
+    out = None if out == Path("-") else out
+    format = choose_format(format, out)
+    check_outputs((out, EXPORTS[format]), inputs=[model], force=force)
     sql = {"dialect": dialect, "plain": plain or None, "reasons": reasons}
     export(load(model), format, out, output=output, label=label, name=name, **sql)

@@ -6,12 +6,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rulewright.cli.flags import Favourable, Protected, Scheduler, named_values, option, plain_value
+from rulewright.cli.flags import (
+    Favourable,
+    Force,
+    Protected,
+    Scheduler,
+    named_values,
+    option,
+    plain_value,
+)
 from rulewright.cli.output import Json, notice, print_json, progress_bar
 from rulewright.cli.reading import ReadOptions, with_read_options
 from rulewright.errors import RulewrightError, counted
-from rulewright.files import check_writable
+from rulewright.files import replacing_files
 from rulewright.learners.catalogue import LEARNERS
+from rulewright.outputs import FRONT, MODEL, PICTURE, check_outputs
 
 if TYPE_CHECKING:
     from rulewright.rules.model import RuleModel
@@ -86,17 +95,17 @@ def command(
     scheduler: Scheduler = None,
     protected: Protected = None,
     favourable: Favourable = False,
+    force: Force = False,
     as_json: Json = False,
     *,
     reading: ReadOptions,
 ) -> None:
     """Learn rules from a table. What is printed can be saved as a .rules file."""
-    if out:
-        from rulewright.outputs import check_model_path
-
-        check_model_path(out, data, start_from, test)
-    if plot_front or save_front:
-        _check_front(plot_front, save_front, budget is not None or trials is not None)
+    if (plot_front or save_front) and budget is None and trials is None:
+        flag = "--plot-front" if plot_front else "--save-front"
+        raise RulewrightError(f"{flag} needs models of many sizes. Give --budget, such as 2s.")
+    outputs = (out, MODEL), (plot_front, PICTURE), (save_front, FRONT)
+    check_outputs(*outputs, inputs=[data, start_from, test], force=force)
 
     from rulewright.pipeline import Pipeline, fit_file
     from rulewright.views.fit import fit_summary, fit_text
@@ -197,24 +206,11 @@ def _number_or_text(text: str) -> float | str:
         return text
 
 
-def _check_front(picture: Path | None, folder: Path | None, has_budget: bool) -> None:
-    if not has_budget:
-        flag = "--plot-front" if picture else "--save-front"
-        raise RulewrightError(f"{flag} needs models of many sizes. Give --budget, such as 2s.")
-    if picture:
-        from rulewright.views.style import check_picture_path
-
-        check_picture_path(picture)
-    if folder and folder.exists() and not folder.is_dir():
-        raise RulewrightError(f"--save-front needs a folder, and {folder} is a file.")
-    if folder:
-        check_writable(folder / "0-conditions.json" if folder.exists() else folder)
-
-
 def _save_front(models: Sequence["RuleModel"], folder: Path) -> None:
     folder.mkdir(exist_ok=True)
-    for model in models:
-        model.save(folder / f"{model.n_conditions}-conditions.json")
+    with replacing_files(folder, FRONT.members) as scratch:
+        for model in models:
+            model.save(scratch / f"{model.n_conditions}-conditions.json")
     notice(f"Saved {counted(len(models), 'model')} in {folder}, each named by its size.")
 
 

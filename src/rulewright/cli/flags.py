@@ -23,6 +23,9 @@ Protected = Annotated[
 Favourable = Annotated[
     bool, typer.Option("--favourable", help="For the groups: the positive class is a benefit.")
 ]
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace a file that is not an earlier output of this kind.")
+]
 
 
 def named_values(settings: Iterable[str] | None) -> dict[str, Any]:

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from rulewright.cli.cut import Positive, Roc, Target, Weight, check_column_flags, read_rows
+from rulewright.cli.flags import Force
 from rulewright.cli.output import Json, notice, print_json
 from rulewright.cli.reading import ReadOptions, with_read_options
 from rulewright.errors import RulewrightError
 from rulewright.files import write_text
+from rulewright.outputs import EXPLORER, PICTURE, check_outputs
 
 if TYPE_CHECKING:
     from rulewright.learners.trace import Step
@@ -154,6 +156,7 @@ def plot(
     positive: Positive = None,
     target: Target = None,
     weight: Weight = None,
+    force: Force = False,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -163,10 +166,10 @@ def plot(
     """
     from rulewright.space.paths import trace
     from rulewright.views.pn_figure import plot_figure
-    from rulewright.views.style import check_picture_path, save_axes
+    from rulewright.views.style import save_axes
 
     specs = heuristics or []
-    check_picture_path(out)
+    check_outputs((out, PICTURE), inputs=[model, data, test], force=force)
     _refuse_if(
         (
             not (specs or model or stop),
@@ -233,6 +236,7 @@ def explore(
     positive: Positive = None,
     target: Target = None,
     weight: Weight = None,
+    force: Force = False,
     *,
     reading: ReadOptions,
 ) -> None:
@@ -242,10 +246,8 @@ def explore(
     """
     from rulewright.views.explorer import heuristics_explorer
 
-    _refuse_if(
-        (out.suffix.lower() not in (".html", ".htm"), f"Cannot write {out}. End it in .html."),
-        (bool(data and not model), "--data has no use alone. Add --model."),
-    )
+    check_outputs((out, EXPLORER), inputs=[model, data], force=force)
+    _refuse_if((bool(data and not model), "--data has no use alone. Add --model."))
     check_column_flags(data, target, weight)
     rules = path = None
     if model:

@@ -6,10 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
-from rulewright.cli.flags import Scheduler
+from rulewright.cli.flags import Force, Scheduler
 from rulewright.cli.output import progress_bar
 from rulewright.cli.reading import ReadOptions, with_read_options
-from rulewright.files import check_output
+from rulewright.files import replacing_files
+from rulewright.outputs import check_outputs, predictions
 
 _OUT = "Write a .csv, .tsv, .parquet or .xlsx file instead of CSV; on a cluster, a folder too."
 _KEEP = "Copy these columns, such as an identifier, into the output."
@@ -32,13 +33,13 @@ def command(
     total: Annotated[bool, typer.Option("--total", help=_TOTAL)] = False,
     reasons: Annotated[int | None, typer.Option(metavar="N", help=_REASONS)] = None,
     scheduler: Scheduler = None,
+    force: Force = False,
     *,
     reading: ReadOptions,
 ) -> None:
     """Predict the class of each row of a table, as CSV with a column "prediction"."""
     from rulewright.cluster import connected
     from rulewright.io.partitions import predict_parts
-    from rulewright.io.parts import check_outside
     from rulewright.io.predict_file import predict_file
     from rulewright.io.write import write_table
     from rulewright.rules.model import load
@@ -53,12 +54,12 @@ def command(
         "n_reasons": reasons,
         "options": reading,
     }
-    if out is not None:
-        check_outside(out, data)
-    is_folder = out is not None and str(out) != "-" and (out.is_dir() or not out.suffix)
-    folder = out if scheduler and is_folder else None
+    out = None if out == Path("-") else out
+    in_parts = bool(scheduler and out and (out.is_dir() or not out.suffix))
+    kind = predictions(keep or (), in_parts=in_parts)
+    check_outputs((out, kind), inputs=[model, data], force=force)
 
-    def batches() -> Iterator[Any]:
+    def batches(folder: Path | None = None) -> Iterator[Any]:
         rules = load(model)
         # The bar is gone by the time that the table is printed.
         with progress_bar("Predicting") as show:
@@ -68,9 +69,8 @@ def command(
             with connected(scheduler) as client:
                 yield from predict_parts(rules, data, client, folder, show, **asked)
 
-    if folder is not None:
-        list(batches())  # The workers write, and nothing comes back.
-        return
-    if out is not None:
-        check_output(out, model, data)
-    write_table(batches(), out)
+    if out and in_parts:
+        with replacing_files(out, kind.members) as scratch:
+            list(batches(scratch))  # The workers write, and nothing comes back.
+    else:
+        write_table(batches(), out)

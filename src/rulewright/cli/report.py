@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
-from rulewright.cli.flags import Favourable, Protected, option
+from rulewright.cli.flags import Favourable, Force, Protected, option
 from rulewright.cli.output import Json, notice, print_json
 from rulewright.cli.reading import ReadOptions, with_read_options
 from rulewright.cli.score import By, Review, Value
 from rulewright.errors import RulewrightError
-from rulewright.files import check_output, write_text
+from rulewright.files import write_text
+from rulewright.outputs import REPORT, check_outputs
 
 _Text = str | None
 
@@ -34,6 +35,7 @@ def command(
     ] = None,
     protected: Protected = None,
     favourable: Favourable = False,
+    force: Force = False,
     as_json: Json = False,
     *,
     reading: ReadOptions,
@@ -47,12 +49,8 @@ def command(
     from rulewright.views.scores import score_json
 
     rules = load(model)
-    out = out or _beside(model)
-    if str(out) == "-" or out.suffix.lower() not in (".html", ".htm", ""):
-        raise RulewrightError(
-            "The report is an .html file, so name it as one. For a PDF, print it from a browser."
-        )
-    check_output(out, model, data)
+    out = out or model.with_suffix(".html")
+    check_outputs((out, REPORT), inputs=[model, data], force=force)
     X, y, weights, notes = read_for_model(
         rules,
         data,
@@ -93,13 +91,3 @@ def _class_and_name(given: str) -> tuple[str, str]:
     if not label or not name.strip():
         raise RulewrightError(f"Cannot read --class-name {given!r}. Write it as 1=fraud.")
     return label.strip(), name.strip()
-
-
-def _beside(model: Path) -> Path:
-    """A name that the user did not choose may replace an earlier report, and nothing else."""
-    from rulewright.views.report import is_report
-
-    out = model.with_suffix(".html")
-    if out.is_file() and not is_report(out.read_bytes()):
-        raise RulewrightError(f"{out} exists and is not a report. Name the page with --out.")
-    return out

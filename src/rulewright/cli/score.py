@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
-from rulewright.cli.flags import Favourable, Protected, Scheduler, option
+from rulewright.cli.flags import Favourable, Force, Protected, Scheduler, option
 from rulewright.cli.output import Json, notice, print_json
 from rulewright.cli.reading import ReadOptions, with_read_options
 from rulewright.cluster import connected, refuse_on_cluster
 from rulewright.errors import RulewrightError
+from rulewright.outputs import MODEL, check_outputs
 
 _Text = str | None
 _OUT = "Save the rules with their counts, and so their probabilities, taken from these rows."
@@ -49,6 +50,7 @@ def command(
     protected: Protected = None,
     favourable: Favourable = False,
     scheduler: Scheduler = None,
+    force: Force = False,
     as_json: Json = False,
     *,
     reading: ReadOptions,
@@ -56,7 +58,6 @@ def command(
     """Set each rule's training figures beside those of new rows, and say whether it holds."""
     from rulewright.io.partitions import score_parts
     from rulewright.io.predict_file import has_no_target, read_for_model
-    from rulewright.outputs import check_model_path
     from rulewright.rules.directions import check_directions, with_orders
     from rulewright.rules.model import load
     from rulewright.rules.protected import groups_if_any
@@ -67,10 +68,9 @@ def command(
     from rulewright.views.scores import score_json, score_text
 
     rules = load(model)
-    if out is not None:
-        check_model_path(out, model, data)
-        if no_labels:
-            raise RulewrightError("--out counts the rules' classes, so it needs labels.")
+    check_outputs((out, MODEL), inputs=[model, data], force=force)
+    if out and no_labels:
+        raise RulewrightError("--out counts the rules' classes, so it needs labels.")
 
     def lacks_labels(names: Sequence[str]) -> bool:
         return no_labels or (target is None and has_no_target(rules, names))

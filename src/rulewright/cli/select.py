@@ -6,11 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
-from rulewright.cli.flags import named_values, option, plain_value
+from rulewright.cli.flags import Force, named_values, option, plain_value
 from rulewright.cli.output import Json, notice, print_json, show_warning
 from rulewright.cli.reading import ReadOptions, with_read_options
 from rulewright.errors import RulewrightError, check_choice
-from rulewright.files import check_writable
+from rulewright.outputs import PICTURE, REDUCED, check_outputs
 from rulewright.selection.catalogue import (
     SELECTORS,
     configured,
@@ -51,6 +51,7 @@ def command(
     jobs: Annotated[int, option("N", "Threads; -1 for all cores.")] = 1,
     plot: Annotated[Path | None, option("FILE", "Draw the scores or the history.")] = None,
     out: Annotated[Path | None, option("FILE", "Write the kept columns and the target.")] = None,
+    force: Force = False,
     as_json: Json = False,
     *,
     reading: ReadOptions,
@@ -65,7 +66,7 @@ def command(
     measured = {"scoring": scoring, "positive": positive}
     for_wrappers = {"learner": learner, "budget": budget, "cv": cv, **measured}
     _check_flags(method, **for_wrappers, groups=groups, weight=weight)
-    _check_paths(data, plot, out)
+    check_outputs((out, REDUCED), (plot, PICTURE), inputs=[data], force=force)
     given = {"n_features_to_select": keep, "cv": cv, "budget": budget}
     chosen = {name: plain_value(text) for name, text in given.items() if text is not None}
     chosen |= {name: text for name, text in measured.items() if text is not None}
@@ -118,17 +119,3 @@ def _check_flags(method: str, **for_wrappers: str | None) -> None:
                 f"--{name} is for wrappers, and {method} is a filter, which fits no learner. "
                 "Leave it out, or give a method such as forward."
             )
-
-
-def _check_paths(data: str, plot: Path | None, out: Path | None) -> None:
-    if plot:
-        from rulewright.views.style import check_picture_path
-
-        check_picture_path(plot)
-    if out:
-        from rulewright.io.write import check_table_path
-
-        check_table_path(out)
-        check_writable(out)
-        if str(out) == "-" or (out.exists() and Path(data).exists() and out.samefile(data)):
-            raise RulewrightError(f"Cannot write the reduced table to {out}. Name a new file.")

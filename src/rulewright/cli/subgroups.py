@@ -6,10 +6,11 @@ from typing import Annotated
 
 import typer
 
-from rulewright.cli.flags import option, plain_value
+from rulewright.cli.flags import Force, option, plain_value
 from rulewright.cli.output import Json, notice
 from rulewright.cli.reading import ReadOptions, with_read_options
 from rulewright.errors import RulewrightError, counted
+from rulewright.outputs import MODEL, PICTURE, check_outputs
 
 _Text = str | None
 _Texts = list[str] | None
@@ -43,6 +44,7 @@ def command(
     weights_as: Annotated[_Text, option("KIND", "counts of equal rows, or ratios.")] = None,
     out: Annotated[Path | None, option("FILE", "Save them as rules: .json or .rules.")] = None,
     plot: Annotated[Path | None, option("FILE", "Draw them in PN space.")] = None,
+    force: Force = False,
     as_json: Json = False,
     *,
     reading: ReadOptions,
@@ -52,7 +54,7 @@ def command(
     from rulewright.io.options import find_columns
     from rulewright.io.read import read_training
 
-    _check_paths(data, out, plot)
+    check_outputs((out, MODEL), (plot, PICTURE), inputs=[data], force=force)
     read = read_training(data, target=target, weight=weight, options=reading)
     if read.notes:
         notice("\n".join(read.notes))
@@ -91,14 +93,3 @@ def command(
 
         save_axes(found.plot(), plot)
     print(found.to_json() if as_json else found)
-
-
-def _check_paths(data: str, out: Path | None, plot: Path | None) -> None:
-    if plot:
-        from rulewright.views.style import check_picture_path
-
-        check_picture_path(plot)
-    if out:
-        from rulewright.outputs import check_model_path
-
-        check_model_path(out, data)

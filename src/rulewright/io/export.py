@@ -32,11 +32,8 @@ _FORMATS = {
 }
 
 
-def export(model: RuleModel, format: str | None, out: Path | None, **options: Any) -> None:
+def export(model: RuleModel, format: str, out: Path | None, **options: Any) -> None:
     """Write to `out`, or to standard output. An option that is None was not given."""
-    out = None if out == Path("-") else out
-    format = format or _format_of(out)
-    check_choice("format", format, _FORMATS)
     given = _arguments(format, options)
     if format == "xlsx":
         if out is None:
@@ -81,7 +78,10 @@ def _write_source(text: str, out: Path | None) -> None:
         write_text(out, text)
 
 
-def _format_of(out: Path | None) -> str:
+def choose_format(format: str | None, out: Path | None) -> str:
+    if format:
+        check_choice("format", format, _FORMATS)
+        return format
     if out is None:
         return "sql"
     for name, known in _FORMATS.items():

@@ -124,10 +124,10 @@ def _write_parquet(frames: Iterable[pl.DataFrame], path: Path) -> None:
     with temporary_folder() as folder:
         parts = []
         for index, frame in enumerate(frames):
-            parts.append(Path(folder, f"{index}.parquet"))
+            parts.append(Path(folder, f"{index}.arrow"))
             with naming_full_disk("a working copy of the output", temporary=True):
-                frame.write_parquet(parts[-1])
-        pl.scan_parquet(parts, glob=False).sink_parquet(path)
+                frame.write_ipc(parts[-1], compression="lz4")
+        pl.scan_ipc(parts, glob=False).sink_parquet(path)
 
 
 def _write_workbook(frames: Iterable[pl.DataFrame], path: Path) -> None:

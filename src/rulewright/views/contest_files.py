@@ -6,7 +6,8 @@ from typing import NamedTuple
 from rulewright.contest.options import with_contest_file
 from rulewright.contest.results import Comparison
 from rulewright.errors import RulewrightError
-from rulewright.files import check_writable, write_text
+from rulewright.files import write_text
+from rulewright.outputs import CONTEST_REPORT, LEDGER, PICTURE, check_outputs
 
 
 class ContestFiles(NamedTuple):
@@ -16,23 +17,19 @@ class ContestFiles(NamedTuple):
     ranks: Path | None
     report: Path | None
 
-    def check(self, data: list[str], ledger: Path | None) -> None:
+    def check(self, data: list[str], ledger: Path | None, force: bool) -> None:
         described = with_contest_file({"data": data})
         sources = described.get("data", [])
         if not isinstance(sources, list):
             sources = list(sources.values()) if isinstance(sources, dict) else [sources]
-        taken = {Path(str(source)).resolve() for source in (*data, *sources)}
-        ledger = ledger or described.get("ledger")
-        for path in filter(None, (ledger, *self)):
-            if not (path.is_file() and path == ledger):  # A finished ledger is only read.
-                check_writable(path)
-            if path.resolve() in taken:
-                raise RulewrightError(f"{path} is named twice, and would be lost. Name a new file.")
-            taken.add(path.resolve())
-        for path in filter(None, (self.curves, self.ranks)):
-            from rulewright.views.style import check_picture_path
-
-            check_picture_path(path)
+        check_outputs(
+            (ledger or described.get("ledger"), LEDGER),
+            (self.curves, PICTURE),
+            (self.ranks, PICTURE),
+            (self.report, CONTEST_REPORT),
+            inputs=[*data, *sources],
+            force=force,
+        )
         if self.ranks and len(sources) == 1:
             raise RulewrightError("--ranks needs two or more data sets. Give more, or use --plot.")
 

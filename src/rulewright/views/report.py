@@ -106,10 +106,6 @@ def model_report(
     return report.html
 
 
-def is_report(page: bytes) -> bool:
-    return b'id="provenance"' in page
-
-
 def make_report(
     model: RuleModel,
     X: Any,

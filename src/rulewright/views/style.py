@@ -1,13 +1,13 @@
 """What all Matplotlib pictures share. None of it needs pyplot or a display."""
 
+from io import BytesIO
 from pathlib import Path
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rulewright.errors import RulewrightError
-from rulewright.files import PathLike, check_writable, replacing
+from rulewright.files import PathLike, replacing
 from rulewright.views.terminal import printable
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
@@ -15,11 +15,12 @@ BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
 ORANGE, SKY, INK, GREY = "#E69F00", "#56B4E9", "#222222", "#999999"
 PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, INK)
 
-# With a fixed salt and no date, the same figure gives the same bytes.
-_METADATA: dict[str, dict[str, None]] = {
-    "png": {},
-    "svg": {"Date": None},
-    "pdf": {"CreationDate": None},
+# With a fixed salt and no date, the same figure gives the same bytes. By the maker's name, a
+# command knows a picture that it may replace.
+_METADATA: dict[str, dict[str, str | None]] = {
+    "png": {"Software": "Rulewright"},
+    "svg": {"Creator": "Rulewright", "Date": None},
+    "pdf": {"Creator": "Rulewright", "CreationDate": None},
 }
 
 
@@ -42,15 +43,6 @@ def new_figure(width: float = 6.4, height: float = 4.8) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
-def check_picture_path(path: PathLike) -> str:
-    """Return the format that a file name asks for. Call it before long work."""
-    kind = Path(path).suffix.lower().removeprefix(".")
-    if kind not in _METADATA:
-        raise RulewrightError(f"Cannot draw to {path}. End the name in .png, .svg or .pdf.")
-    check_writable(path)
-    return kind
-
-
 def save_axes(ax: Axes, path: PathLike) -> None:
     assert isinstance(ax.figure, Figure)
     save_figure(ax.figure, path)
@@ -58,6 +50,9 @@ def save_axes(ax: Axes, path: PathLike) -> None:
 
 def save_figure(figure: Figure, path: PathLike, *, dpi: int = 150) -> None:
     """Write a PNG, SVG or PDF file. A failure leaves the old file whole."""
-    kind = check_picture_path(path)
-    with replacing(path) as scratch, rc_context({"svg.hashsalt": "rulewright"}):
-        figure.savefig(scratch, format=kind, dpi=dpi, bbox_inches="tight", metadata=_METADATA[kind])
+    kind = Path(path).suffix.lower().removeprefix(".")
+    drawn = BytesIO()  # Writing a PDF to a full disk, Matplotlib fails with another error.
+    with rc_context({"svg.hashsalt": "rulewright"}):
+        figure.savefig(drawn, format=kind, dpi=dpi, bbox_inches="tight", metadata=_METADATA[kind])
+    with replacing(path) as scratch:
+        scratch.write_bytes(drawn.getvalue())
