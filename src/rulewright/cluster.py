@@ -1,9 +1,12 @@
 """Reaching a Dask cluster, and running a task on it for each partition of a table."""
 
+import pickle
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import partial
+from pkgutil import resolve_name
 from typing import Any, TypeVar
 
 from rulewright.errors import RulewrightError, gathering_notices, notify
@@ -13,6 +16,7 @@ Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 10
 _MOST_NOTICES = 8  # Each of a thousand partitions may have its own.
+_SEALED_TOGETHER = 100  # Tasks. What they share is then in the graph once for all of them.
 
 
 @contextmanager
@@ -55,11 +59,47 @@ def current_client() -> Any:
     return None
 
 
+def check_workers(client: Any) -> None:
+    """Refuse a cluster that cannot run our tasks. The question needs only the standard library."""
+    for what, name, own in (
+        ("Rulewright", "rulewright:__version__", __version__),
+        ("Python", "sys:implementation.cache_tag", sys.implementation.cache_tag),
+    ):
+        with explaining_failures():
+            if client.status != "running":
+                raise CancelledError(f"the client is {client.status}")
+            answers = client.run(resolve_name, name, on_error="return")
+        for worker, found in answers.items():
+            if found != own and not isinstance(found, OSError):  # That worker has just left.
+                has = f"has {what} {found}" if isinstance(found, str) else f"lacks {what} ({found})"
+                raise RulewrightError(
+                    f"The worker {worker} {has}. Install {what} {own} on every machine, and start "
+                    "the workers again."
+                )
+
+
+def sealed(function: Callable[..., Result]) -> Callable[..., Result]:
+    """`function` in a form that unpickles without Rulewright, and runs only with this version.
+
+    A worker may join after `check_workers`, and Dask shuts down one that cannot unpickle a task.
+    """
+    import cloudpickle
+
+    payload, version = cloudpickle.dumps(function), __version__
+
+    def rulewright(*inputs: Any) -> Any:  # It travels by value, so it may name nothing of ours.
+        if (found := resolve_name("rulewright:__version__")) != version:
+            raise ImportError(f"the worker has Rulewright {found}, and the client has {version}")
+        return pickle.loads(payload)(*inputs)
+
+    return rulewright
+
+
 def wake_worker(client: Any) -> Any:
     """Wait for a worker. An adaptive cluster starts one for a task, and keeps it for its result."""
-    with _explaining_losses():
-        _notify_if_empty(client)
-        future = client.submit(int, pure=False)
+    with explaining_failures():
+        _prepare(client)
+        future = client.submit(sealed(int), pure=False)
         future.result()
     return future
 
@@ -73,16 +113,18 @@ def run_tasks(
     """
     from dask import compute, delayed  # type: ignore[attr-defined]
 
-    # Inside a partial, our records are not searched for lazy values and rebuilt.
-    calls = [
-        delayed(partial(_run, task, __version__), name="rulewright", pure=False)(*inputs[at:][:1])
-        for at, task in enumerate(tasks)
-    ]
+    calls = []
+    for start in range(0, len(tasks), _SEALED_TOGETHER):
+        some = tasks[start : start + _SEALED_TOGETHER]
+        # Inside a partial, our records are not searched for lazy values and rebuilt.
+        run = partial(_run, some)
+        lazy = delayed(run if client is None else sealed(run), name="rulewright", pure=False)
+        calls += [lazy(at, *inputs[start + at : start + at + 1]) for at in range(len(some))]
     if client is None:
         yield from compute(*calls)  # type: ignore[no-untyped-call]
         return
-    with _explaining_losses():
-        _notify_if_empty(client)
+    with explaining_failures():
+        _prepare(client)
         futures = client.compute(calls)[::-1]
         try:
             while futures:
@@ -103,29 +145,29 @@ def passing_on_notices(answers: Iterator[tuple[Result, list[str]]]) -> Iterator[
         notify(f"The other partitions gave {len(notices) - _MOST_NOTICES:,} more notices.")
 
 
-def _run(task: Callable[..., Result], version: str, *inputs: Any) -> tuple[Result, list[str]]:
-    if version != __version__:
-        raise RulewrightError(
-            f"A worker has Rulewright {__version__}, and this is {version}. Install one version."
-        )
+def _run(tasks: Sequence[Callable[..., Result]], at: int, *inputs: Any) -> tuple[Result, list[str]]:
     with gathering_notices() as notices:
-        return task(*inputs), notices
+        return tasks[at](*inputs), notices
 
 
-def _notify_if_empty(client: Any) -> None:
-    if client.status != "running":
-        raise CancelledError(f"the client is {client.status}")
+def _prepare(client: Any) -> None:
+    check_workers(client)
     if not client.nthreads():
         notify("The cluster has no workers yet. Waiting for one.")
 
 
 @contextmanager
-def _explaining_losses() -> Iterator[None]:
+def explaining_failures() -> Iterator[None]:
     from distributed import KilledWorker
     from distributed.comm.core import CommClosedError
 
     try:
         yield
+    except ImportError as error:
+        raise RulewrightError(
+            f"A worker cannot run its task: {error}. Install Rulewright {__version__}, with the "
+            "same packages, on every machine, and start the workers again."
+        ) from error
     except KilledWorker as error:
         raise RulewrightError(
             "One partition has killed several workers, most likely for lack of memory. See their "

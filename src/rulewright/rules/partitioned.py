@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rulewright.cluster import check_workers, current_client, sealed
 from rulewright.errors import RulewrightError, notify
 from rulewright.rules.evaluate import LabelledTable, true_classes
 from rulewright.rules.frames import frame_kind
@@ -32,11 +33,13 @@ def lazy_answer(model: Rules, X: Any, answer: Callable[[Any], Any], name: str = 
 
     A matrix has a column for each class.
     """
+    if client := current_client():
+        check_workers(client)
     on_frame = partial(_as_pandas, answer, name, list(model.classes))
     names = {column.name for column in used_columns(model)}
     if names and names <= set(X.columns):
         X = X[[column for column in X.columns if column in names]]
-    return X.map_partitions(on_frame, meta=on_frame(X._meta))
+    return X.map_partitions(sealed(on_frame), meta=on_frame(X._meta))
 
 
 def _as_pandas(answer: Callable[[Any], Any], name: str, classes: list[Label], frame: Any) -> Any:

@@ -1,14 +1,18 @@
 """Jobs on local workers, or on Dask's."""
 
+import pickle
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import suppress
+from functools import partial
 from queue import LifoQueue
 from typing import Any, NamedTuple
 
-from rulewright.cluster import wake_worker
+import cloudpickle
+
+from rulewright.cluster import explaining_failures, sealed, wake_worker
 from rulewright.errors import RulewrightError
 from rulewright.workers.worker import Worker
 
@@ -73,7 +77,7 @@ def run_on_cluster(
             futures = _submit(client, waiting, spawn, name)
             awake.release()
             for future in as_completed(futures, loop=client.loop):  # type: ignore[no-untyped-call]
-                with suppress(CancelledError, KilledWorker):
+                with explaining_failures(), suppress(CancelledError, KilledWorker):
                     result = future.result()
                     del waiting[futures[future]]
                     yield futures[future], result
@@ -96,16 +100,17 @@ def _submit(
     futures = {}
     for index, job in jobs.items():
         if id(job.data) not in sent:
-            [sent[id(job.data)]] = client.scatter([job.data], broadcast=True, hash=False)
-        future = client.submit(
-            _run, job.work, sent[id(job.data)], spawn, name, pure=False, priority=-index
-        )
+            # As bytes, because a job hangs if its worker cannot unpickle what it fetches.
+            data = cloudpickle.dumps(job.data)
+            [sent[id(job.data)]] = client.scatter([data], broadcast=True, hash=False)
+        run = sealed(partial(_run, job.work, spawn, name))
+        future = client.submit(run, sent[id(job.data)], pure=False, priority=-index)
         futures[future] = index
     return futures
 
 
 def _run(
-    work: Callable[[Worker, Any], Any], data: Any, spawn: Callable[[], Worker], name: str
+    work: Callable[[Worker, Any], Any], spawn: Callable[[], Worker], name: str, data: bytes
 ) -> Any:
     with _lock:
         workers = _spawned.setdefault(name, [])
@@ -114,7 +119,7 @@ def _run(
         else:
             workers.append(worker := spawn())
     try:
-        return work(worker, data)
+        return work(worker, pickle.loads(data))
     finally:
         _release(worker, name)
 
