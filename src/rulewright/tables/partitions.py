@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from rulewright.cluster import current_client, passing_on_notices, run_tasks
+from rulewright.cluster import current_client, passing_on_notices, run_tasks, sealed
 from rulewright.errors import RulewrightError, suggest
 from rulewright.tables.columns import is_instance
 from rulewright.tables.convert import check_names, open_container
@@ -16,6 +16,8 @@ from rulewright.tables.weights import Floats
 
 Result = TypeVar("Result")
 Names = Sequence[str] | None  # The columns that a pass needs. None means all.
+
+_ONE_FRAME = "Keep it in one frame with X, and give the name of its column."
 
 
 class Piece(NamedTuple):
@@ -86,6 +88,7 @@ def frame_partitions(X: Any, y: Any = None, sample_weight: Any = None) -> Partit
     features = {name: at for at, name in enumerate(container.names)}
     target_name = y if isinstance(y, str) else getattr(y, "name", None)
     places: list[int | None] = []
+    series: dict[str, Any] = {}
     for role, given in (("y", y), ("sample_weight", sample_weight)):
         if given is None:
             places.append(None)
@@ -95,16 +98,40 @@ def frame_partitions(X: Any, y: Any = None, sample_weight: Any = None) -> Partit
                 raise RulewrightError(f"{role} names the column {given!r}, which X lacks.{hint}")
             places.append(features.pop(given))
         elif is_instance(given, "dask.dataframe", "Series") and given.npartitions == X.npartitions:
-            places.append(len(X.columns))
-            # In one frame they keep their rows together, however Dask merges the partitions.
-            X = X.assign(**{f"__rulewright_{role}": given})
+            places.append(len(X.columns) + len(series))
+            series[role] = given
         else:
             raise RulewrightError(
                 f"X is a Dask data frame, so {role} must be a Dask series with the same "
-                "partitions, or the name of one of X's columns."
+                f"partitions. {_ONE_FRAME}"
             )
+    if series:
+        # `assign` would join by the index, with a shuffle that mixes rows of equal index.
+        beside = partial(_beside, list(series))
+        meta = beside(X._meta, *(given._meta for given in series.values()))
+        X = X.map_partitions(sealed(beside), *series.values(), meta=meta, align_dataframes=False)
+    # The full optimiser merges small files, and not alike for X and for a series.
+    items = X.simplify().to_delayed(optimize_graph=False) if series else X.to_delayed()
     read = partial(_read_frame, _Roles(features, places[0], target_name, places[1]))
-    return Partitions(X.to_delayed(), read, list(features), current_client(), True, container.named)
+    return Partitions(items, read, list(features), current_client(), True, container.named)
+
+
+def _beside(roles: Sequence[str], frame: Any, *series: Any) -> Any:
+    """One partition, with the series' values added by place as its last columns."""
+    for role, given in zip(roles, series, strict=True):
+        if len(given) != len(frame):
+            raise RulewrightError(
+                f"A partition has {len(frame):,} rows in X and {len(given):,} in {role}, so they "
+                f"cannot be paired. {_ONE_FRAME}"
+            )
+        own, other = frame.index, given.index
+        if not own.equals(other) and own.isin(other).all() and other.isin(own).all():
+            raise RulewrightError(
+                f"A partition has its index in one order in X and in another in {role}, so its "
+                f"rows cannot be paired by place. {_ONE_FRAME}"
+            )
+        frame = frame.assign(**{f"__rulewright_{role}": given.set_axis(own)})
+    return frame
 
 
 def _read_frame(roles: _Roles, frame: Any, names: Names) -> Piece | None:
