@@ -2,8 +2,12 @@
 
 import json
 import os
+import re
 import socket
 import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import date
 from functools import partial
 
@@ -224,3 +228,141 @@ def test_an_adaptive_cluster_may_start_empty_and_a_lost_one_is_named(cli, lake, 
     with pytest.raises(rw.RulewrightError, match="Lost the Dask"):
         list(clusters.run_tasks(client, [int]))
     client.close()
+
+
+@pytest.fixture
+def small_lake(tmp_path):
+    """Each file's index starts at 0, and so many columns are unread that Dask would merge files."""
+    rng = np.random.default_rng(0)
+    (lake := tmp_path / "lake").mkdir()
+    for part in range(8):
+        rows = pl.DataFrame(rng.random((50 + part, 6)), ["debt", "w", "a", "b", "c", "d"])
+        status = np.where(rows["debt"] > 0.5, "bad", "good")
+        rows.with_columns(status=status).write_parquet(lake / f"{part}.parquet")
+    (tmp_path / "model.rules").write_text("IF debt > 0.5 THEN bad\nELSE good\n")
+    return lake, tmp_path / "model.rules"
+
+
+@pytest.mark.parametrize("how", ["one frame", "X persisted", "y persisted", "shuffled", "no index"])
+def test_labels_and_weights_meet_their_own_rows(small_lake, how):
+    loans = dd.read_parquet(small_lake[0])
+    loans = loans.shuffle("a") if how == "shuffled" else loans
+    X, y, weights = loans[["debt"]], loans["status"], loans["w"]
+    X = loans.persist()[["debt"]] if how == "X persisted" else X
+    y = loans.persist()["status"] if how == "y persisted" else y
+    y = y.map_partitions(lambda part: part.set_axis(part.index + 5)) if how == "no index" else y
+    rows = dd.read_parquet(small_lake[0]).compute()
+    assert rw.RuleClassifier().fit(X, y, weights).score(X, y) == 1
+    wrong = rw.parse_rules("IF debt > 0.8 THEN bad\nELSE good")
+    expected = wrong.evaluate(rows, rows["status"], sample_weight=rows["w"]).accuracy
+    assert wrong.evaluate(X, y, sample_weight=weights).accuracy == pytest.approx(expected)
+
+
+def test_series_that_cannot_be_paired_are_refused(small_lake):
+    loans, model = dd.read_parquet(small_lake[0]), rw.load(small_lake[1])
+    X, y = loans[["debt"]], loans["status"]
+    for given, message in [
+        ({"y": y[loans["a"] > 0.5]}, r"5\d rows in X and \d+ in y"),
+        ({"y": y, "sample_weight": loans["w"][loans["a"] > 0.5]}, r"\d+ in sample_weight"),
+        ({"y": y.map_partitions(lambda part: part[::-1])}, "in another in y"),
+        ({"y": y.repartition(npartitions=1)}, "the same partitions"),
+        ({"y": y, "by": loans["a"]}, "names of columns"),
+        ({"y": y, "value": loans["w"], "positive": "bad"}, "names of columns"),
+    ]:
+        with pytest.raises(rw.RulewrightError, match=message):
+            model.evaluate(X, **given)
+
+
+UNFIT = {
+    "import of rulewright halted": "import sys; sys.modules['rulewright'] = None",
+    "has Rulewright 0.0.1": "import rulewright; rulewright.__version__ = '0.0.1'",
+}
+
+
+@pytest.mark.parametrize(("cause", "preload"), UNFIT.items(), ids=["absent", "older"])
+def test_unfit_workers_are_refused_and_stay_alive(cli, small_lake, tmp_path, cause, preload):
+    lake, model = small_lake
+    options = {"n_workers": 0, "local_directory": tmp_path, "preload": preload, **LOOPBACK}
+    with distributed.LocalCluster(**options) as cluster, distributed.Client(cluster) as client:
+        frame, there = dd.read_parquet(lake), ("--scheduler", cluster.scheduler_address)
+        lazy = rw.load(model).predict(frame)
+        with warnings.catch_warnings():  # The worker joins once the fit has found none to ask.
+            warnings.simplefilter("always", rw.RulewrightWarning)
+            warnings.showwarning = lambda *_: cluster.scale(1)
+            with pytest.raises(rw.RulewrightError, match=f"cannot run its task.*({cause})"):
+                rw.RuleClassifier().fit(frame[["debt"]], frame["status"])
+        [worker] = client.nthreads()
+        with pytest.raises(ImportError, match=cause):
+            lazy.compute()
+        with pytest.raises(rw.RulewrightError, match=cause):
+            rw.load(model).predict(frame)
+        for command in (
+            ("fit", lake),
+            ("predict", model, lake),
+            ("score", model, lake, "--target", "status"),
+            ("compare", lake, "--contestant", "tree", "--contestant", "naive-bayes"),
+        ):
+            outcome = cli(*command, *there)
+            assert outcome.code == 2 and re.search(f"The worker {worker} .*({cause})", outcome.err)
+        assert list(client.nthreads()) == [worker]
+
+
+def wait_at(gate, _, data):
+    (gate.parent / "started").touch()
+    while gate.exists():
+        time.sleep(0.02)
+    return data
+
+
+def test_a_worker_without_rulewright_may_join_a_running_contest(tmp_path):
+    (gate := tmp_path / "gate").touch()
+    data = rw.parse_rules("ELSE good")  # Such a worker cannot unpickle it either.
+    options = {"n_workers": 1, "local_directory": tmp_path, **LOOPBACK}
+    with (
+        distributed.LocalCluster(**options) as cluster,
+        distributed.Client(cluster) as client,
+        ThreadPoolExecutor(1) as thread,
+    ):
+        jobs = [Job(partial(wait_at, gate), data)] * 8
+        running = thread.submit(list, run_on_cluster(jobs, Idle, client))
+        try:
+            while not ((tmp_path / "started").exists() or running.done()):
+                time.sleep(0.02)
+            cluster.new_spec["options"] = cluster.new_spec["options"] | {
+                "preload": next(iter(UNFIT.values()))
+            }
+            cluster.scale(2)
+            with pytest.raises(rw.RulewrightError, match="Install Rulewright"):
+                running.result(timeout=100)
+        finally:
+            gate.unlink()
+        assert len(client.nthreads()) == 2
+
+
+def die_while_writing(mark):
+    """Make the first worker that writes a part end in the middle of it."""
+    write = pl.DataFrame.write_parquet
+
+    def dying(frame, path):
+        with suppress(FileExistsError):
+            mark.mkdir()
+            path.write_bytes(b"PAR1")
+            os._exit(1)
+        write(frame, path)
+
+    pl.DataFrame.write_parquet = dying
+
+
+def test_a_folder_holds_the_parts_of_one_whole_run(cli, small_lake, tmp_path):
+    (lake, model), out = small_lake, tmp_path / "scores"
+    with distributed.LocalCluster(n_workers=1, local_directory=tmp_path, **LOOPBACK) as cluster:
+        predict = "predict", model, lake, "--out", out, "--scheduler", cluster.scheduler_address
+        pl.DataFrame({"debt": ["much"]}).write_parquet(lake / "9.parquet")
+        assert cli(*predict).code == 2 and not list(out.glob("[!.]*"))
+        (lake / "9.parquet").unlink()
+        with distributed.Client(cluster) as client:
+            client.run(die_while_writing, tmp_path / "died")
+        assert cli(*predict).code == 0 and (tmp_path / "died").exists()
+    parts = [f"part-{at}.parquet" for at in range(8)]
+    assert sorted(path.name for path in out.iterdir()) == ["_SUCCESS", *parts]
+    assert rw.read_table(out).write_csv() == cli("predict", model, lake).out

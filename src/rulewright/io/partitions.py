@@ -1,8 +1,9 @@
 """Files that a cluster's workers read for themselves, a part each."""
 
+import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +12,7 @@ import polars as pl
 
 from rulewright.cluster import passing_on_notices, run_tasks
 from rulewright.errors import RulewrightError, counted, gathering_notices, listing, notify
-from rulewright.files import PathLike, check_writable, replacing
+from rulewright.files import PathLike, remove_temporary, replacing
 from rulewright.io.formats import open_source, source_name
 from rulewright.io.header import HeaderHints
 from rulewright.io.options import ReadOptions, find_column
@@ -197,22 +198,37 @@ def predict_parts(
 ) -> Iterator[pl.DataFrame]:
     """Yield what `predict_file` would. Given a `folder`, the workers write it there instead."""
     with _divided(data, options, [c.name for c in used_columns(model)]) as (_, parts):
-        outs: list[Path | None] = [None] * len(parts)
-    if folder is not None:
-        check_writable(folder / "part-0.parquet" if folder.is_dir() else folder)
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise RulewrightError(f"{folder} is not an empty folder. Name a new one.")
-        folder.mkdir(exist_ok=True)
-        digits = len(str(len(parts)))
-        outs = [folder.resolve() / f"part-{at:0{digits}}.parquet" for at in range(len(parts))]
-    asked = {"options": options, **asked}
-    tasks = [partial(_predict, model, asked, *pair) for pair in zip(parts, outs, strict=True)]
-    for done, frame in enumerate(passing_on_notices(run_tasks(client, tasks)), 1):
-        show_progress(done / len(parts))
-        if frame is not None:
-            yield frame
-    if folder is not None:
-        (folder / "_SUCCESS").touch()
+        asked = {"options": options, **asked}
+    with _writing_parts(folder, len(parts)) if folder else nullcontext([None] * len(parts)) as outs:
+        tasks = [partial(_predict, model, asked, *pair) for pair in zip(parts, outs, strict=True)]
+        for done, frame in enumerate(passing_on_notices(run_tasks(client, tasks)), 1):
+            show_progress(done / len(parts))
+            if frame is not None:
+                yield frame
+
+
+@contextmanager
+def _writing_parts(folder: Path, count: int) -> Iterator[Sequence[Path | None]]:
+    """Yield files for the workers to write, which become an empty folder's parts on success.
+
+    Only the client names a part, so neither a failed run nor its stragglers can add one.
+    """
+    folder.mkdir(exist_ok=True)
+    run = uuid.uuid4().hex
+    written = [folder.resolve() / f".{run}-{at}.partial" for at in range(count)]
+    try:
+        yield written
+        if any(folder.glob("part-*")) or not all(file.is_file() for file in written):
+            raise RulewrightError(
+                f"{folder} does not hold just what the workers wrote. Name a folder that every "
+                "machine sees at the same path, and that no other run writes to."
+            )
+        for at, file in enumerate(written):
+            file.replace(folder / f"part-{at:0{len(str(count))}}.parquet")
+    finally:
+        for scratch in list(folder.glob(".*.partial")):  # Those of killed workers too.
+            remove_temporary(scratch)
+    (folder / "_SUCCESS").touch()
 
 
 def _predict(
