@@ -9,7 +9,7 @@ from functools import partial
 from pkgutil import resolve_name
 from typing import Any, TypeVar
 
-from rulewright.errors import RulewrightError, gathering_notices, notify
+from rulewright.errors import RulewrightError, gathering_notices, has_password, notify
 from rulewright.version import __version__
 
 Result = TypeVar("Result")
@@ -34,10 +34,12 @@ def connected(scheduler: Any) -> Iterator[Any]:
     try:
         client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, TypeError, ValueError) as error:
+        # Dask's own message may have any piece of the address.
+        where = "that address" if has_password(repr(scheduler)) else f"{scheduler!r}: {error}"
         raise RulewrightError(
-            f"Cannot reach a Dask scheduler at {scheduler!r}: {error}. Start one, and give its "
-            "address like tcp://HOST:8786."
-        ) from error
+            f"Cannot reach a Dask scheduler at {where}. Start one, and give its address like "
+            "tcp://HOST:8786."
+        ) from None
     with client:
         yield client
 

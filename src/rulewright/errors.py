@@ -3,13 +3,27 @@
 import difflib
 import inspect
 import re
+import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import islice
 
-_PASSWORD = re.compile(r"(\w\w:/+[^\s:/@]*:)\S+(?=@)|([?&;](?:\w*password|pwd)=)[^\s&]+", re.I)
+# What stands just before a password, or another secret, in an address.
+_BEFORE_PASSWORD = re.compile(
+    r"""
+      \w\w:/+ [^:/\n]* : (?=.*@)            # postgresql://user: and, as a path, postgresql:/user:
+    | \b https?:/+ (?=[^/\s]*@)             # A token in the user's place.
+    | \b [a-z]\w+ : (?=[^\s/]\S*@)          # user:…@host, and jdbc:oracle:thin:user/…@host
+    | (?: \b (?:pg|ssl)? (?:password|passwd|pwd) | \b password [ ]+ | [ ] \w* (?:secret|token)
+        | (?:[?&;] | %3B) [ ]? [\w.-]*
+          (?:pass (?:word\d? | wd | phrase)? | pwd | secret | token | key | sig (?:nature)?
+            | credentials? | odbc_connect) [ ]*
+      ) (?:= | %3D)
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 class RulewrightError(ValueError):
@@ -18,14 +32,27 @@ class RulewrightError(ValueError):
     def __init__(self, *arguments: object) -> None:
         # A database URL may be given wherever a path can, and so turn up in any message.
         super().__init__(*(without_password(a) if isinstance(a, str) else a for a in arguments))
+        cause = sys.exception()
+        while cause is not None:  # A traceback shows the errors that led here too.
+            if has_password(str(cause)):
+                cause.args = (without_password(str(cause)),)
+                if isinstance(cause, OSError) and cause.filename is not None:
+                    cause.filename = without_password(str(cause.filename))
+            cause = cause.__context__
 
 
 class RulewrightWarning(UserWarning):
     """A notice: the work went on, but the user should know how."""
 
 
+def has_password(text: str) -> bool:
+    return _BEFORE_PASSWORD.search(text) is not None
+
+
 def without_password(text: str) -> str:
-    return _PASSWORD.sub(lambda found: f"{found[1] or found[2]}***", text)
+    """The last defence. A password may hold any character, so all that follows its start goes."""
+    found = _BEFORE_PASSWORD.search(text)
+    return f"{text[: found.end()]}*** (the rest may hold a password)" if found else text
 
 
 _gathered: ContextVar[list[str] | None] = ContextVar("gathered", default=None)
@@ -51,6 +78,7 @@ def silenced() -> Iterator[None]:
 
 def notify(message: str) -> None:
     """Warn, pointing at the user's own line."""
+    message = without_password(message)
     if (gathered := _gathered.get()) is not None:
         gathered.append(message)
         return
@@ -89,6 +117,7 @@ def first_few(texts: Iterable[str], most: int) -> str:
 
 
 def quoted(item: object) -> str:
+    item = without_password(item) if isinstance(item, str) else item  # Once cut, it may not show.
     return repr(item[:57] + "..." if isinstance(item, str) and len(item) > 60 else item)
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from rulewright.budget import Budget
 from rulewright.cluster import connected, refuse_on_cluster
-from rulewright.errors import RulewrightError, check_choice, notify, without_password
+from rulewright.errors import RulewrightError, check_choice, has_password, notify
 from rulewright.files import PathLike
 from rulewright.io.formats import open_source, source_name
 from rulewright.io.header import HeaderHints
@@ -333,7 +333,9 @@ def _fit_command(
     flags = [("--target", target), ("--weight", weight), ("--weights-as", weights_as)]
     flags += [("--ignore", name) for name in reading.ignore]
     given = [word for flag, value in flags if value is not None for word in (flag, value)]
-    return shlex.join(["rulewright", "fit", without_password(str(data)), *given])
+    return shlex.join(
+        ["rulewright", "fit", "DATA" if has_password(str(data)) else str(data), *given]
+    )
 
 
 def _check_test_file(test: PathLike, data: PathLike, reading: ReadOptions) -> None:

@@ -85,10 +85,78 @@ def test_nothing_can_be_written(database, tmp_path):
         f"WITH gone AS (DELETE FROM {table} RETURNING *) SELECT * FROM gone",
         f"VACUUM INTO '{tmp_path}/copy'",
         f"COPY {table} TO '{tmp_path}/copy'",
+        f"EXPLAIN ANALYZE COPY {table} TO '{tmp_path}/copy'",
+        f"SELECT 1; COPY {table} TO '{tmp_path}/copy'",
+        f"SELECT * INTO {table}_copy FROM {table}",
+        f"ATTACH '{tmp_path}/copy' AS copy",
     ]:
         with pytest.raises(rw.RulewrightError):
             rw.read_table(where, query=query)
     assert rw.read_table(where, table=table).height == 60 and not (tmp_path / "copy").exists()
+
+
+@pytest.mark.parametrize(
+    "call",
+    ["enable_logging(storage='file', storage_path='{}')", "enable_profiling(save_location='{}')"],
+)
+def test_duckdb_cannot_be_made_to_keep_a_log(tmp_path, call):
+    pytest.importorskip("duckdb").connect(path := tmp_path / "a.duckdb").close()
+    with pytest.raises(rw.RulewrightError, match="read-only"):
+        rw.read_table(path, query="SELECT * FROM " + call.format(tmp_path / "log.json"))
+
+
+def test_postgresql_runs_no_function_that_writes(server):
+    url, table = server
+    for call in [
+        "lo_export(lo_from_bytea(0, 'x'), 'exported')",
+        'pg_catalog."pg_stat_reset" /* */ ()',
+        "('slot'::name).PG_DROP_REPLICATION_SLOT",
+        "query_to_xml('SELECT pg_stat_' || 'reset()', true, true, '')",
+        r'U&"pg_stat_rese\0074"()',
+    ]:
+        with pytest.raises(rw.RulewrightError, match="could write"):
+            rw.read_table(url, query=f"SELECT {call}")
+    harmless = f"SELECT random(), 1 AS setval FROM {table} TABLESAMPLE BERNOULLI (100)"
+    assert rw.read_table(url, query=harmless).height == 60
+    setting = "SELECT current_setting('transaction_read_only')"
+    assert rw.read_table(f"{url}?autocommit=true", query=setting).item() == "on"
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT 1 INTO OUTFILE '{}'",
+        "select 1e0into\ndumpfile '{}'",
+        "SELECT 1 /*! INTO OUTFILE '{}' */",
+        "SELECT 1 /*M!100000INTO*/ /* */ /*!50000OUTFILE*/ '{}'",
+        "SELECT 1--1 INTO OUTFILE '{}'",
+        "SELECT '\\' INTO OUTFILE '{}' -- '",  # The string ends early in one of the server's modes.
+    ],
+)
+def test_mysql_is_never_asked_to_write_a_file(tmp_path, query):
+    with pytest.raises(rw.RulewrightError, match="write files"):
+        rw.read_table(
+            f"mysql:///db?unix_socket={tmp_path}/none", query=query.format(tmp_path / "a")
+        )
+
+
+def test_nothing_can_be_written_in_mysql():
+    table = f"kept_{uuid.uuid4().hex}"
+    with connect("mysql") as database:
+        database.execute(f"CREATE TABLE {table} AS SELECT 1 AS x")
+        emptying = f"BEGIN DELETE FROM {table}; RETURN 1; END"
+        database.execute(f"CREATE FUNCTION {table}_empty() RETURNS INT DETERMINISTIC {emptying}")
+        url = os.environ["RULEWRIGHT_TEST_MYSQL"] + "?client_flag=65536"  # Several statements.
+        for query in [
+            f"SELECT 1; SET SESSION TRANSACTION READ WRITE; COMMIT; TRUNCATE {table}",
+            f"/*! DELETE FROM {table} WHERE 1 = */ (SELECT 1)",
+            f"SELECT {table}_empty()",
+        ]:
+            with pytest.raises(rw.RulewrightError):
+                rw.read_table(url, query=query)
+        assert rw.read_table(url, query=f"SELECT x AS dumpfile FROM {table}").rows() == [(1,)]
+        database.execute(f"DROP FUNCTION {table}_empty")
+        database.execute(f"DROP TABLE {table}")
 
 
 def test_the_only_table_needs_no_name(tmp_path):
@@ -152,12 +220,13 @@ def test_the_password_is_never_printed_or_stored(cli, server, tmp_path):
         cli("report", model, f"{bare}?dbname=postgres", "--table", table, "--out", out / "a.html"),
         cli("compare", url, "--table", table, "--contestant", "tree", "--max-runs", 1,
             "--contestant", "naive-bayes", "--folds", 2, "--ledger", ledger, "--json"),
+        cli("fit", url, "--query", f"SELECT 1 AS x, y FROM {table}"),  # It suggests a command.
         cli("fit", f"{url}x", "--table", table),
         cli("fit", url.replace("://", ":/")),
         cli("predict", url, model),
         cli("fit", model, url),
     ]  # fmt: skip
-    assert [outcome.code for outcome in outcomes] == [0, 0, 0, 2, 2, 2, 2], outcomes
+    assert [outcome.code for outcome in outcomes] == [0, 0, 0, 0, 2, 2, 2, 2], outcomes
     stored = b"".join(path.read_bytes() for path in out.iterdir())
     assert urlsplit(url).password not in str(outcomes) + stored.decode("latin-1")
 

@@ -12,7 +12,7 @@ import typer
 from typer.core import TyperGroup
 
 from rulewright.cli.output import check_results_written, guard_streams, notice, show_warning
-from rulewright.errors import RulewrightError, without_password
+from rulewright.errors import RulewrightError, has_password, without_password
 from rulewright.files import naming_full_disk
 from rulewright.interrupts import exit_on_signals, unwind_on_sigterm
 from rulewright.version import __version__
@@ -52,10 +52,14 @@ def _root(
 class _Commands(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         """A usage error repeats the argument, which may be a database URL."""
+        arguments = " ".join(ctx.args)
         try:
             return super().invoke(ctx)
         except Exception as error:
             if isinstance(message := vars(error).get("message"), str):
+                if "extra argument" in message and has_password(arguments):
+                    # The shell may have split the password, and its second half has no mark.
+                    message = "Got unexpected extra arguments (***). Quote one that has spaces."
                 vars(error)["message"] = without_password(message)
             raise
 
@@ -123,5 +127,5 @@ def main(arguments: list[str] | None = None) -> None:
     except BrokenPipeError:
         sys.exit(1)  # The reader has seen enough.
     except OSError as error:
-        notice(f"Error: {without_password(str(error))}")
+        notice(f"Error: {error}")
         sys.exit(2)

@@ -11,6 +11,7 @@ from typing import Annotated, Any, TextIO
 
 import typer
 
+from rulewright.errors import without_password
 from rulewright.views.terminal import printable
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
@@ -76,7 +77,8 @@ def check_results_written() -> None:
 
 
 def notice(message: str) -> None:
-    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr, flush=True)
+    lines = without_password(message).split("\n")
+    print("\n".join(map(printable, lines)), file=sys.stderr, flush=True)
 
 
 def show_warning(message: Warning | str, *_where: Any, **_more: Any) -> None:

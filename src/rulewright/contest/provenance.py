@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from rulewright.errors import without_password
 from rulewright.version import __version__
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
@@ -29,7 +30,8 @@ def distinct_names(names: Sequence[str]) -> list[str]:
 
 
 def settings_text(parameters: Mapping[str, Any]) -> str:
-    return ", ".join(f"{name}={_value_text(value)}" for name, value in parameters.items())
+    settings = (f"{name}={_value_text(value)}" for name, value in parameters.items())
+    return ", ".join(map(without_password, settings))
 
 
 def _value_text(value: Any) -> str:

@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 import polars as pl
 
-from rulewright.errors import RulewrightError, listing, suggest
+from rulewright.errors import RulewrightError, has_password, listing, suggest
 from rulewright.io import source as sources
 from rulewright.io.options import ReadOptions
 from rulewright.io.source import (
@@ -43,6 +43,10 @@ _SQLITE_READS = {
 _SELECT = re.compile(
     r"(?:[\s(]|--[^\n]*+|/\*(?!M?!)(?>.*?\*/))*+(?:select|with|values|table)\b", re.I | re.S
 )
+# MySQL writes these files even in a read-only session. What is a string or a comment depends on
+# the server's mode and version, so the words count wherever they stand.
+_INTO_FILE = re.compile(r"into\b.*(?:out|dump)file\b", re.I | re.S)
+_HARMLESS = re.compile(r"random\w*|setseed|\w*uuid\w*|clock_timestamp|timeofday|pg_\w+_size|lo_get")
 _READ_ONLY = "The database is opened read-only, so give one SELECT statement, or --table."
 
 
@@ -53,7 +57,9 @@ def url_scheme(text: str) -> str | None:
 
 def database_name(url: str) -> str:
     """What messages and models call a database: never its user or its password."""
-    found = re.fullmatch(r"[^?]*/([^/?@]+)(?:\?[^@]*)?", url.partition("://")[2].rpartition("@")[2])
+    found = re.fullmatch(
+        r"[^?]*/([^/?@=]+)(?:\?[^@]*)?", url.partition("://")[2].rpartition("@")[2]
+    )
     return found[1] if found and "=" not in url.rpartition("@")[0].partition("?")[2] else "database"
 
 
@@ -85,7 +91,9 @@ def _failed(name: str, error: object, secrets: Iterable[str] = ()) -> Rulewright
     cause = str(error).strip().partition("\n")[0].rstrip(".")
     for secret in secrets:
         cause = cause.replace(secret, "***")
-    writes = re.search("read.only|authoriz|one statement|multiple commands|cursor", cause, re.I)
+    writes = re.search(
+        "read.only|authoriz|been locked|one statement|multiple commands|cursor", cause, re.I
+    )
     cure = _READ_ONLY if writes else "Check the database, and --table or --query."
     return RulewrightError(f"Cannot read {name}: {cause}. {cure}")
 
@@ -140,7 +148,8 @@ def open_duckdb(path: Path, name: str, options: ReadOptions, folder: Path) -> So
         return pl.Series(array.cast(pa.timestamp(array.type.unit)) if is_timestamp else array)
 
     try:
-        settings = {"autoinstall_known_extensions": False}
+        # Unlocked, a SELECT could turn on logging or profiling, into a file.
+        settings = {"autoinstall_known_extensions": False, "lock_configuration": True}
         with duckdb.connect(str(path), read_only=True, config=settings) as database:
             tables = [table for (table,) in database.execute("SHOW TABLES").fetchall()]
             query, fact = _statement(options, tables, name)
@@ -169,16 +178,28 @@ def open_server(url: str, options: ReadOptions, folder: Path) -> Source:
     if options.query is not None and not _SELECT.match(options.query):
         raise RulewrightError(f"Cannot run that query on {name}. {_READ_ONLY}")
     dialect, driver = _DRIVERS[scheme]
+    if dialect == "mysql" and _INTO_FILE.search(options.query or ""):
+        raise RulewrightError(
+            f"Cannot run that query on {name}: INTO OUTFILE and INTO DUMPFILE write files, and the "
+            "database is opened read-only. Leave those words out, also of its strings and comments."
+        )
     sql = import_extra("sqlalchemy", "databases", "a database URL")
     import_extra(driver, "databases", "a database URL")
     address = _parsed(sql, url).set(drivername=f"{dialect}+{driver}")
-    hidden = [address.password, *address.normalized_query.get("password", ())]
+    settings = address.normalized_query
+    hidden = [
+        address.password,
+        *(x for k in settings if has_password(f"?{k}=") for x in settings[k]),
+    ]
     secrets = [spelling for word in hidden if word for spelling in (word, quote(word, safe=""))]
     try:
+        # These would allow several statements, or run one outside the read-only transaction.
+        address = address.difference_update_query(["client_flag", "autocommit"])
         engine = sql.create_engine(address, poolclass=sql.NullPool)
         with engine.connect() as connection:
             if dialect == "postgresql":
                 connection.execution_options(postgresql_readonly=True)
+                _refuse_side_effects(connection, options.query or "", name)
                 _count_years_as_postgresql(connection.connection.driver_connection)
             else:
                 connection.exec_driver_sql("SET SESSION TRANSACTION READ ONLY")
@@ -206,14 +227,34 @@ def open_server(url: str, options: ReadOptions, folder: Path) -> Source:
 
 
 def _parsed(sql: Any, url: str) -> Any:
-    # After a second @, part of the password would be looked up, and shown, as a host.
+    # After a second @, or one in a setting, part of the password would be looked up as a host.
     with suppress(sql.exc.ArgumentError, ValueError):
-        if url.count("@") < 2:
-            return sql.make_url(url)
+        address = sql.make_url(url)
+        if url.count("@") < 2 and not re.match(r"[^@]*\?[^@]*=", url if address.username else ""):
+            return address
     raise RulewrightError(
-        "Cannot read the database URL. Write it as postgresql://user:password@host:5432/name, "
-        "with %40 for an @ in the password."
+        "Cannot read the database URL. In a password, write %40 for @ and %3F for ?. A URL looks "
+        "like postgresql://user@host:5432/name."
     )
+
+
+def _refuse_side_effects(connection: Any, query: str, name: str) -> None:
+    """A read-only transaction lets such functions as lo_export and dblink_exec write.
+
+    PostgreSQL marks them all volatile. So it does by default a user's own, which are not in C.
+    """
+    volatile = connection.exec_driver_sql(
+        "SELECT proname FROM pg_proc JOIN pg_language l ON l.oid = prolang WHERE provolatile = 'v' "
+        "AND lanname IN ('internal', 'c') AND prorettype <> 'tsm_handler'::regtype"
+    )
+    # A call needs no brackets if it is written as a field. U&"…" could spell any name.
+    named = {*re.findall(r'\w+_\w+|\w+(?="?\s*(?:\(|--|/\*))|\bu&"', query.lower())}
+    for function in sorted(named & {*volatile.scalars(), 'u&"'}):
+        if not _HARMLESS.fullmatch(function):
+            raise RulewrightError(
+                f"Cannot run that query on {name}: it has {function}, which could write even "
+                "though the database is opened read-only. Leave it out."
+            )
 
 
 def _count_years_as_postgresql(connection: Any) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
-from rulewright.errors import RulewrightError, quoted, suggest
+from rulewright.errors import RulewrightError, has_password, quoted, suggest
 from rulewright.files import PathLike, naming_full_disk, temporary_folder
 from rulewright.io.archives import NewFolder, copied, data_suffix, unpacked
 from rulewright.io.arff import open_arff
@@ -72,9 +72,17 @@ def source_name(text: str) -> str:
     """What messages, models and reports call a source. It never holds a password."""
     if text == "-" or text.startswith("example:"):
         return "standard input" if text == "-" else text
-    if url_scheme(text):
+    path, scheme = Path(text).expanduser(), url_scheme(text)
+    if scheme not in (None, "sqlite", "duckdb"):
         return database_name(text)
-    path = Path(text).expanduser()
+    # Taken for a path, it would be shown in pieces that no mask knows.
+    if has_password(text) and not os.path.exists(path):  # noqa: PTH110, as it may be too long.
+        raise RulewrightError(
+            "The data is not a file, and seems to hold a password, so it is not repeated here. "
+            "Name a database by its file, or like postgresql://user@host:5432/name."
+        )
+    if scheme:
+        return database_name(text)
     return path.name if path.exists() and not path.is_dir() else root_folder(text).resolve().name
 
 

@@ -13,6 +13,7 @@ import polars as pl
 from rulewright.cluster import passing_on_notices, run_tasks
 from rulewright.errors import RulewrightError, counted, gathering_notices, listing, notify
 from rulewright.files import PathLike, remove_temporary, replacing
+from rulewright.io.databases import url_scheme
 from rulewright.io.formats import open_source, source_name
 from rulewright.io.header import HeaderHints
 from rulewright.io.options import ReadOptions, find_column
@@ -39,16 +40,17 @@ def _divided(
     data: PathLike, options: ReadOptions, known: Sequence[str | None] = ()
 ) -> Iterator[tuple[Source, list[Part]]]:
     """The whole table, of which only the layout is read, and its parts that have rows."""
-    path = Path(data).expanduser()
-    files = list_parts(str(data)) or ([Part(path, {}, path.name)] if path.is_file() else [])
+    name, path = source_name(str(data)), Path(data).expanduser()
+    files = [] if url_scheme(str(data)) else list_parts(str(data))
+    files = files or ([Part(path, {}, path.name)] if path.is_file() else [])
     hints = HeaderHints(frozenset(filter(None, known)))
     if not files and (str(data) == "-" or ":" in str(data) or path.exists()):
         raise RulewrightError(
-            f"Workers cannot read {source_name(str(data))}. Save it as Parquet, in a folder that "
-            "all of them see at the same path, or leave out --scheduler."
+            f"Workers cannot read {name}. Save it as Parquet, in a folder that all of them see "
+            "at the same path, or leave out --scheduler."
         )
     with open_source(files or data, options, hints) as source:
-        source.name, parts = source_name(str(data)), []
+        source.name, parts = name, []
         whole = Whole(source.names, source.declared, source.has_header)
         step = max(1, min(PART_ROWS, _PART_CELLS // len(source.names)))
         for file in files:
