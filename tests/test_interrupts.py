@@ -61,13 +61,15 @@ show.command = lambda model: work()
 
 def test_ctrl_c_reaches_python_from_inside_a_kernel():
     program = """
+import numpy as np
 from rulewright.learners import ripper
 from rulewright.learners.fit import fit_model
 from rulewright.tables.convert import as_table
 from rulewright.tables.labels import as_labels
 ripper.ripper_pass = deaf
+long = as_table(np.tile(np.eye(2), (5000, 60)))
 try:
-    fit_model(as_table([[0], [1], [2]]), as_labels([0, 1, 1]), None, "ripper", {})
+    fit_model(long, as_labels([0, 1] * 5000), None, "ripper", {})
 except KeyboardInterrupt:
     print("heard")
 """
@@ -96,30 +98,3 @@ def test_work_in_its_own_thread_returns_and_raises_as_usual():
     assert run_interruptibly(threading.current_thread) is not threading.current_thread()
     with pytest.raises(ZeroDivisionError):
         run_interruptibly(lambda: 1 / 0)
-
-
-def test_ctrl_c_at_any_moment_of_a_small_fit_is_only_a_keyboard_interrupt():
-    script = """
-import signal, numpy as np
-from rulewright.interrupts import calls_kernels
-from rulewright.learners.fit import fit_model
-from rulewright.tables.convert import as_table
-from rulewright.tables.labels import as_labels
-random = np.random.default_rng(0)
-X = random.random((800, 10))
-given = as_table(X), as_labels(X[:, 0] + X[:, 1] + random.random(800) > 1.5), None, "default", {}
-fit_model(*given)
-signal.signal(signal.SIGINT, signal.default_int_handler)
-signal.signal(signal.SIGALRM, lambda *heard: signal.getsignal(signal.SIGINT)(*heard))
-heard = 0
-for _ in range(100):
-    try:
-        signal.setitimer(signal.ITIMER_REAL, 1e-4 + 0.004 * random.random())
-        for _ in range(200):
-            calls_kernels(fit_model)(*given)
-    except KeyboardInterrupt:
-        heard += 1
-print(heard)
-"""
-    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "") and int(done.stdout) >= 95

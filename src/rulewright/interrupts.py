@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM. Python hears a signal only in its main thread, and never in compiled code."""
+"""Signals. Python hears one only in its main thread, and never in compiled code."""
 
 import os
 import select
@@ -7,78 +7,46 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
-from functools import wraps
-from types import FrameType
-from typing import NoReturn, ParamSpec, TypeVar
+from queue import Empty, SimpleQueue
+from typing import NoReturn, TypeVar
 
+from rulewright.errors import gathering_notices, notify
 from rulewright.files import remove_all_temporary
 
 Result = TypeVar("Result")
-Arguments = ParamSpec("Arguments")
-
-# By thread: what could not pass through a kernel, and is raised when that returns.
-deferred_errors: dict[int, BaseException] = {}
 
 _SHOW_CURSOR = b"\x1b[?25h\n"  # A progress bar hides it.
 _catching = threading.Event()
 
 
 def run_interruptibly(work: Callable[[], Result]) -> Result:
-    """Do the work in a thread of its own, so that the main one is free to hear Ctrl-C."""
+    """Do the work in a thread of its own, so that the main one is free to hear signals."""
     if threading.current_thread() is not threading.main_thread():
         return work()
-    outcome: Future[Result] = Future()
+    # Unlike a Future, it has no lock that a handler's exception could leave in the wrong state.
+    done: SimpleQueue[list[Result] | BaseException] = SimpleQueue()
 
     def run() -> None:
         try:
-            outcome.set_result(work())
+            done.put([work()])
         except BaseException as error:
-            outcome.set_exception(error)
+            done.put(error)
 
-    threading.Thread(target=copy_context().run, args=[run], daemon=True).start()
-    while wait([outcome], timeout=0.1).not_done:  # On Windows, only a timed wait is interrupted.
-        pass
-    return outcome.result()
-
-
-def calls_kernels(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Let Ctrl-C wait until a kernel's result is converted.
-
-    numba runs Python code to convert it, and crashes the process if that code raises.
-    """
-
-    @wraps(function)
-    def guarded(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
-        usual = signal.getsignal(signal.SIGINT)
-        if not callable(usual) or threading.current_thread() is not threading.main_thread():
-            return function(*arguments, **keywords)
-
-        def handle(number: int, frame: FrameType | None) -> None:
-            try:
-                usual(number, frame)
-            except BaseException as error:
-                if not _is_called_by_a_kernel(frame):
-                    raise
-                deferred_errors[threading.get_ident()] = error
-
-        try:
-            signal.signal(signal.SIGINT, handle)
-            return function(*arguments, **keywords)
-        finally:
-            signal.signal(signal.SIGINT, usual)
-
-    return guarded
-
-
-def _is_called_by_a_kernel(innermost: FrameType | None) -> bool:
-    """Compiling a kernel is another function of its module, and may be interrupted."""
-    frame = innermost
-    while frame is not None and frame.f_globals.get("__name__") != "rulewright.kernels.jit":
-        frame = frame.f_back
-    return frame is not None and frame is not innermost and frame.f_code.co_name == "call"
+    with gathering_notices() as notices:
+        thread = threading.Thread(target=copy_context().run, args=[run], daemon=True)
+    thread.start()
+    outcome = None
+    while outcome is None:
+        with suppress(Empty):
+            outcome = done.get(timeout=0.1)  # On Windows, only a timed wait is interrupted.
+        while notices:  # Given from here, they point at the caller's line.
+            notify(notices.pop(0))
+    thread.join()
+    if isinstance(outcome, BaseException):
+        raise outcome
+    return outcome[0]
 
 
 @contextmanager

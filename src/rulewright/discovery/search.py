@@ -14,7 +14,6 @@ from rulewright.discovery.statistics import Statistics
 from rulewright.errors import RulewrightError, notify
 from rulewright.heuristics import get
 from rulewright.heuristics.heuristic import bound_of, label_of
-from rulewright.interrupts import calls_kernels
 from rulewright.kernels.conjunctions import (
     NEGATIVES,
     POSITIVES,
@@ -43,7 +42,6 @@ MAX_CONDITIONS = 32
 _USUAL_OVERLAP = 0.5
 
 
-@calls_kernels
 def subgroups(
     X: Any,
     y: Any,

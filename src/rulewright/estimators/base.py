@@ -10,7 +10,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from rulewright.errors import RulewrightError
-from rulewright.interrupts import calls_kernels
 from rulewright.kernels.records import Floats
 from rulewright.learners.fit import Settings, check_sampled, fit_model, fit_surveyed
 from rulewright.learners.notices import check_model, check_target
@@ -36,7 +35,6 @@ class RuleEstimator(ClassifierMixin, TransformerMixin, BaseEstimator):
     _learner: ClassVar[str]
     model_: RuleModel
 
-    @calls_kernels
     def fit(
         self,
         X: Any,

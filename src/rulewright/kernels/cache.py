@@ -15,7 +15,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numba
+import numpy as np
 import platformdirs
 
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
@@ -42,7 +44,8 @@ class CacheEntry:
             (
                 (source_digest(package), source_digest(Path(__file__).parent)),
                 (function.__module__, function.__qualname__, str(signature)),
-                (sys.implementation.cache_tag, getattr(sys, "abiflags", ""), numba.__version__),
+                (sys.implementation.cache_tag, getattr(sys, "abiflags", "")),
+                (numba.__version__, llvmlite.__version__, np.__version__),
                 bool(numba.config.BOUNDSCHECK),
             )
         )

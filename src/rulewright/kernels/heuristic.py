@@ -3,7 +3,8 @@
 import hashlib
 import math
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
+from types import FunctionType
 from typing import Any
 
 import numba
@@ -14,7 +15,7 @@ from rulewright.heuristics import get
 from rulewright.heuristics.functions import outside_values
 from rulewright.heuristics.heuristic import Heuristic, call_function
 from rulewright.kernels.intrinsics import call
-from rulewright.kernels.jit import Callback, cfunc, jit, kernel
+from rulewright.kernels.jit import Callback, cfunc, jit, kernel, run_compiler
 from rulewright.kernels.records import CompiledHeuristic, Scorer
 
 _SIGNATURE = "f8(f8, f8, f8, f8, f8, f8, f8, f8, f8)"
@@ -101,7 +102,7 @@ def _compile_function(heuristic: Heuristic, inverted: bool) -> Any:
     # The function is kept with its code, so no other takes its id.
     key = text, (id(heuristic.function), outside_values(heuristic.function))
     if key not in _functions:
-        _functions.setdefault(key, _compiled_or_called(heuristic, text))
+        _functions.setdefault(key, run_compiler(partial(_compiled_or_called, heuristic, text)))
     compiled, obstacle = _functions[key]
     if obstacle:
         notify(
@@ -119,8 +120,8 @@ def _compiled_or_called(heuristic: Heuristic, text: str) -> tuple[Any, str]:
     plain = np.errstate(all="ignore")(_score_function(text, as_python))
     expected = [plain(*counts, 0.0, 0.0) for counts in _TRIALS]
     try:
-        jitted = numba.njit(error_model="numpy")(heuristic.function)
-        compiled = cfunc(_score_function(text, jitted), _SIGNATURE, cached=False)
+        jitted = numba.njit(error_model="numpy")(_adopted(heuristic.function))
+        compiled = numba.cfunc(_SIGNATURE, error_model="numpy")(_score_function(text, jitted))
     except Exception as error:  # Not all of numba's refusals are NumbaErrors.
         lines = [line for line in str(error).splitlines() if line and "Failed in" not in line]
         return Callback(plain, 9), lines[0].strip() if lines else type(error).__name__
@@ -129,6 +130,16 @@ def _compiled_or_called(heuristic: Heuristic, text: str) -> tuple[Any, str]:
     if not np.allclose(found, expected, rtol=1e-9, atol=1e-12, equal_nan=True):
         return Callback(plain, 9), "compiled, it gives other values"
     return compiled, ""
+
+
+def _adopted(function: Any) -> Any:
+    """numba imports a function's module, which never ends if that import is what called the fit."""
+    if not isinstance(function, FunctionType):
+        return function
+    copy = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    copy.__defaults__, copy.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
+    copy.__module__ = __name__
+    return copy
 
 
 @jit(inline=True)

@@ -5,11 +5,13 @@ import gc
 import inspect
 import logging
 import math
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial, wraps
 from pathlib import Path
+from types import CodeType
 from typing import Any, TypeVar, cast, overload
 
 import numba
@@ -17,12 +19,15 @@ from numba import extending
 from numba.core import event
 
 from rulewright.budget import COMPILATION
-from rulewright.interrupts import deferred_errors
+from rulewright.errors import RulewrightError
+from rulewright.interrupts import run_interruptibly
+from rulewright.kernels import numba_internals
 from rulewright.kernels.cache import CacheEntry, source_digest
 from rulewright.kernels.numba_internals import compile_cfunc, compile_kernel, helper_options
 from rulewright.kernels.signatures import flatten
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
 
 _COMPILING = (
     "Compiling for this machine, which takes some seconds. This happens once for each kind of "
@@ -32,8 +37,14 @@ _NOT_CACHED = (
     "Compiling takes some seconds, and will happen on every run, as no folder can hold the result. "
     "Set NUMBA_CACHE_DIR to a folder that you can write to."
 )
+_UNTRIED = (
+    " It takes about three times as long as usual, because this release of Rulewright was not "
+    "tried with numba {}. Upgrade Rulewright, or install numba {}.{}."
+)
 _lock = threading.RLock()
 _loaders: list[Callable[[], None]] = []
+# By thread: what a `Callback` raised, until its kernel returns.
+_deferred: dict[int, BaseException] = {}
 
 
 @overload
@@ -65,22 +76,22 @@ def kernel(function: Function) -> Function:
     source_digest(Path(inspect.getfile(function)).parent)
     compiled: Any = None
     take_apart: Any = None
+    put_together: Any = None
 
     def load() -> None:
-        nonlocal compiled, take_apart
-        with COMPILATION, _lock:
-            if compiled is None:
-                signature, take_apart, entry = flatten(jit(function))
-                compiled = _compile(entry, signature)
+        nonlocal compiled, take_apart, put_together
+        if compiled is None:
+            signature, take_apart, entry, put_together = flatten(jit(function))
+            compiled = _compile(entry, signature)
 
     @wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
         if compiled is None:
-            load()
+            run_compiler(load)
         result = compiled(*take_apart(*arguments, **keywords))
-        if deferred_errors and threading.get_ident() in deferred_errors:
-            raise deferred_errors.pop(threading.get_ident())
-        return result
+        if _deferred and threading.get_ident() in _deferred:
+            raise _deferred.pop(threading.get_ident())
+        return put_together(result)
 
     options = {"error_model": "numpy", **helper_options(allocates=True)}
     extending.overload(call, jit_options=options, strict=False)(lambda *_, **__: function)
@@ -91,18 +102,29 @@ def kernel(function: Function) -> Function:
 def load_kernels() -> None:
     """Load or compile every kernel of the modules imported so far."""
     for load in _loaders:
-        load()
+        run_compiler(load)
 
 
-def cfunc(function: Callable[..., Any], signature: str, cached: bool = True) -> Any:
+def run_compiler(work: Callable[[], Result]) -> Result:
+    """Compile or load code, where no signal handler runs: numba would lose its exception."""
+    if numba.config.DISABLE_JIT:
+        raise RulewrightError(
+            "NUMBA_DISABLE_JIT is set, and learning needs code that only runs compiled. Unset it."
+        )
+
+    def run() -> Result:
+        with COMPILATION, _lock:
+            return work()
+
+    return run_interruptibly(run)
+
+
+def cfunc(function: Callable[..., Any], signature: str) -> Any:
     """Compile a function that kernels call by its `address`.
 
     The cache knows a function by its name, so a generated one needs a digest of its text there.
     """
-    with COMPILATION:
-        if not cached:
-            return numba.cfunc(signature, error_model="numpy")(function)
-        return compile_cfunc(function, signature, CacheEntry(function, signature))
+    return run_compiler(lambda: compile_cfunc(function, signature, CacheEntry(function, signature)))
 
 
 class Callback:
@@ -113,15 +135,30 @@ class Callback:
 
     def __init__(self, function: Callable[..., float], n_arguments: int) -> None:
         def guarded(*arguments: float) -> float:
-            if threading.get_ident() not in deferred_errors:
+            if threading.get_ident() not in _deferred:
                 try:
                     return function(*arguments)
-                except BaseException as error:  # Ctrl-C too.
-                    deferred_errors[threading.get_ident()] = error
+                except BaseException as error:  # A signal handler's too.
+                    _deferred[threading.get_ident()] = error
             return -math.inf
 
+        _defer_what_escapes(guarded.__code__)
         self.ctypes = ctypes.CFUNCTYPE(*[ctypes.c_double] * (1 + n_arguments))(guarded)
         self.address = ctypes.cast(self.ctypes, ctypes.c_void_p).value
+
+
+@cache
+def _defer_what_escapes(code: CodeType) -> None:
+    """A signal that came during a kernel is handled as a callback starts, before any `try`."""
+    usual = sys.unraisablehook
+
+    def report(lost: Any) -> None:
+        if lost.exc_traceback and lost.exc_traceback.tb_frame.f_code is code:
+            _deferred[threading.get_ident()] = lost.exc_value
+        else:
+            usual(lost)
+
+    sys.unraisablehook = report
 
 
 def _compile(function: Callable[..., Any], signature: Any) -> Any:
@@ -144,6 +181,8 @@ def _no_collection() -> Iterator[None]:
 
 @cache
 def _say_once(message: str) -> None:
+    if not numba_internals.TRIED:
+        message += _UNTRIED.format(numba.__version__, *numba_internals.NEWEST_TRIED)
     logging.getLogger("rulewright").warning(message)
 
 

@@ -16,7 +16,8 @@ import numba
 
 from rulewright.kernels.cache import CacheEntry
 
-TRIED = (0, 62) <= numba.version_info.short <= (0, 68)
+NEWEST_TRIED = (0, 68)
+TRIED = (0, 62) <= numba.version_info.short <= NEWEST_TRIED
 
 
 def helper_options(allocates: bool) -> dict[str, Any]:

@@ -51,7 +51,6 @@ def resolve_costs(training: TrainingSet, settings: Settings, may_lack: bool = Tr
 
 
 _QUICK_CELLS = 1_000_000
-_compiled: set[str] = set()  # The recipes that have run in this process.
 _SHARED: Settings = prepare.__kwdefaults__ or {}
 _DIRECTED_RECIPES = ("default", "boosted", "segments")  # Those that keep `monotonic_cst`.
 _SAMPLED_RECIPES = ("default", "boosted", "segments")  # Those that search a sample of many rows.
@@ -189,17 +188,13 @@ def learn_theory(task: Task, learner: str, options: Settings) -> Theory:
         # Any option of the learner's own asks for another search than the one that found them.
         if found is not None and not describe_origin(task, learner, options)["settings"]:
             return found
-    # A first fit may have to compile. Any other that is small is too quick to be worth a thread.
-    is_quick = recipe in _compiled and task.data.codes.size * len(task.classes) < _QUICK_CELLS
     try:
-        if is_quick:
+        if task.data.codes.size * len(task.classes) < _QUICK_CELLS:  # Not worth a thread.
             return learn(task, **options)
-        theory = run_interruptibly(partial(learn, task, **options))
-    except (KeyboardInterrupt, SystemExit):
+        return run_interruptibly(partial(learn, task, **options))
+    except BaseException:  # A signal handler may raise anything.
         task.progress.stop()
         raise
-    _compiled.add(recipe)
-    return theory
 
 
 def describe_origin(task: Task, learner: str, settings: Settings) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-from rulewright.interrupts import calls_kernels
 from rulewright.kernels.heuristic import compile_heuristic
 from rulewright.kernels.records import EMPTY_BODY, MANY_VALUES, NO_LIMIT, Body, SearchConfig
 from rulewright.rules.costs import find_class
@@ -26,7 +25,6 @@ class Step(NamedTuple):
     rivals: tuple["Step", ...] = ()  # The tests that lost to it, best first.
 
 
-@calls_kernels
 def refinement_path(
     X: Any,
     y: Any,

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulewright.errors import notify
-from rulewright.interrupts import calls_kernels
 from rulewright.kernels.relief import NUMERIC, Neighbourhoods
 from rulewright.selection.base import CandidateColumns, Selector, threads
 from rulewright.selection.information import Entropies, Floats, column_blocks, information_gains
@@ -37,7 +36,6 @@ class Filter(Selector):
     @abstractmethod
     def _rank(self, table: Table, labels: Labels) -> Ranked: ...
 
-    @calls_kernels
     def fit(self, X: Any, y: Any) -> Self:
         """Choose attributes of X, a data frame or an array, that tell the classes y apart."""
         return self._fit(TrainingSet(as_table(X), as_labels(y)), self._select)

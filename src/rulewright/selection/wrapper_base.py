@@ -15,7 +15,6 @@ from sklearn.exceptions import UndefinedMetricWarning
 from rulewright.budget import Budget, format_duration
 from rulewright.errors import RulewrightError, counted, notify
 from rulewright.estimators import RuleClassifier
-from rulewright.interrupts import calls_kernels
 from rulewright.selection.base import CandidateColumns, Selector, threads
 from rulewright.selection.information import Ranking, equal_frequency_bins, rank_by_g_test
 from rulewright.selection.splits import RowSampler, read_groups, wrapper_splitter
@@ -84,7 +83,6 @@ class Wrapper(Selector):
     random_state: Any = 0
     n_jobs: int | None = None
 
-    @calls_kernels
     def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
         """Choose attributes of X, a data frame or an array, from which y is best predicted.
 

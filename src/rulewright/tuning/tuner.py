@@ -10,7 +10,7 @@ import numpy as np
 
 from rulewright.budget import Budget
 from rulewright.errors import counted, notify
-from rulewright.interrupts import calls_kernels, catching_ctrl_c
+from rulewright.interrupts import catching_ctrl_c
 from rulewright.kernels.records import NO_LIMIT, Floats, RuleList
 from rulewright.learners.fit import Settings, describe_origin, resolve_costs
 from rulewright.learners.small import ListSearch
@@ -73,7 +73,6 @@ class _Outcome(NamedTuple):
     taught: bool
 
 
-@calls_kernels
 def tune(
     table: Table,
     labels: Labels,

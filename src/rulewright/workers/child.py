@@ -90,7 +90,7 @@ def _alarm(seconds: float | None, now: Callable[[], float]) -> Iterator[None]:
             return
         left = _ALARM_STEP if COMPILATION.depth else deadline - now()
         if left <= 0:
-            if not _inside_a_kernel_call(frame):
+            if not _inside_numba(frame):
                 raise TimeIsUp
             left = 0.0
         # A timer of processor time would make Linux's processor clock as coarse as its ticks.
@@ -106,10 +106,10 @@ def _alarm(seconds: float | None, now: Callable[[], float]) -> Iterator[None]:
         signal.setitimer(signal.ITIMER_REAL, 0)
 
 
-def _inside_a_kernel_call(frame: FrameType | None) -> bool:
-    """numba runs Python code to convert a kernel's result, and crashes if that code raises."""
+def _inside_numba(frame: FrameType | None) -> bool:
+    """A contestant may use numba, which crashes if the code that converts a result raises."""
     while frame is not None:
-        if str(frame.f_globals.get("__name__")).startswith(("numba.", "rulewright.kernels.jit")):
+        if str(frame.f_globals.get("__name__")).startswith("numba."):
             return True
         frame = frame.f_back
     return False

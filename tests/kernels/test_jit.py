@@ -2,11 +2,16 @@
 
 import importlib
 import logging
+import os
 import shutil
+import subprocess
 import sys
+import tracemalloc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from typing import Annotated, NamedTuple
 
+import llvmlite
 import numba
 import numpy as np
 import pytest
@@ -18,6 +23,7 @@ from rulewright.kernels.signatures import Array
 
 PAIR = np.dtype([("column", np.int32), ("score", np.float64)], align=True)
 Codes = Annotated[NDArray[np.uint16], Array(np.uint16, 2, readonly=True)]
+Matrix = Annotated[NDArray[np.int32], Array(np.int32, 2)]
 Pairs = Annotated[NDArray[np.void], Array(PAIR)]
 
 
@@ -56,6 +62,52 @@ def test_kernels_take_and_return_records():
     assert (scale.factor, row, pairs["score"][0]) == (3.0, 1, 7.0)
 
 
+class Halves(NamedTuple):
+    first: Matrix
+    second: Matrix
+    size: float
+
+
+@jit.kernel
+def halve(given: Matrix) -> tuple[Halves, list[Matrix]]:
+    own = given.copy()
+    return Halves(given[:1], given[1:], 2.0), [own[:1], own[1:], own[:0]]
+
+
+def test_a_returned_array_keeps_its_memory_for_as_long_as_it_lives():
+    given = np.arange(6, dtype=np.int32).reshape(3, 2).copy()
+    rows, alive = given.tolist(), weakref.ref(given)
+    halves, copies = halve(given)
+    assert np.shares_memory(halves.second, given) and halves.size == 2
+    del given
+    assert [part.tolist() for part in halves[:2]] == [rows[:1], rows[1:]]
+    assert [part.tolist() for part in copies] == [rows[:1], rows[1:], []]
+    assert all(part.flags.writeable and part.dtype == np.int32 for part in (*halves[:2], *copies))
+    assert alive() is not None
+    del halves
+    assert alive() is None
+
+
+def test_results_do_not_leak():
+    given = np.zeros((100_000, 2), np.int32)
+    halve(given)
+    tracemalloc.start()
+    try:
+        kept = halve(given)
+        while_kept = tracemalloc.get_traced_memory()[0]
+        del kept
+        assert tracemalloc.get_traced_memory()[0] < given.nbytes <= while_kept
+    finally:
+        tracemalloc.stop()
+
+
+def test_learning_refuses_a_numba_that_compiles_nothing():
+    command = [sys.executable, "-m", "rulewright", "fit", "example:tic-tac-toe"]
+    variables = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    done = subprocess.run(command, env=variables, capture_output=True, text=True)
+    assert done.returncode == 2 and "NUMBA_DISABLE_JIT is set" in done.stderr
+
+
 @pytest.mark.parametrize("codes", [CODES.astype(np.int16), CODES.T, CODES[::2], CODES[0], None])
 def test_a_wrong_array_in_a_record_is_refused(codes):
     with pytest.raises(TypeError):
@@ -84,13 +136,19 @@ from rulewright.kernels.jit import jit
 def step():
     return {}
 """
-KERNEL = """
+# Read from its second line, as Python 3.13 would for a misplaced function, it has an open quote.
+KERNEL = """'''A docstring
+of the kernel's module.'''
+from typing import NamedTuple
 from rulewright.kernels.jit import kernel
 from .deep.helper import step
 
+class Place(NamedTuple):
+    x: int
+
 @kernel
-def advance(x: int) -> int:
-    return x + step()
+def advance(place: Place) -> int:
+    return place.x + step()
 """
 
 
@@ -120,7 +178,8 @@ class Installation:
         with pytest.MonkeyPatch.context() as patch:
             patch.syspath_prepend(self.root)
             with event.install_recorder("numba:compile") as compilations:
-                answer = importlib.import_module(self.name).advance(10)
+                module = importlib.import_module(self.name)
+                answer = module.advance(module.Place(10))
         return answer, bool(compilations.buffer)
 
 
@@ -146,6 +205,8 @@ own_cache = pytest.mark.skipif(not numba_internals.TRIED, reason="this numba use
 def test_editing_a_helper_recompiles(installed, any_numba):
     assert installed.run() == (11, True)
     assert "happens once" in installed.caplog.text
+    said = f"not tried with numba {numba.__version__}" in installed.caplog.text
+    assert said != numba_internals.TRIED
     assert installed.run() == (11, False)
     assert not installed.caplog.text
     installed.edit_helper(2)
@@ -174,6 +235,13 @@ def test_bounds_checks_have_entries_of_their_own(installed, any_numba, monkeypat
     for checked, compiles in [(None, True), (1, True), (None, False), (1, False)]:
         monkeypatch.setattr(numba.config, "BOUNDSCHECK", checked)
         assert installed.run() == (11, compiles)
+
+
+@pytest.mark.parametrize("library", [llvmlite, np])
+def test_another_release_of_a_library_compiles_anew(installed, any_numba, monkeypatch, library):
+    installed.run()
+    monkeypatch.setattr(library, "__version__", f"{library.__version__}.1")
+    assert [installed.run(), installed.run()] == [(11, True), (11, False)]
 
 
 def refuse_writing(monkeypatch):
