@@ -12,15 +12,14 @@ jobs:
   checks:
     runs-on: ubuntu-latest
     timeout-minutes: 60
-    strategy:
-      fail-fast: false
-      matrix:
-        python: ["3.11", "3.13"]
     steps:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
       - uses: actions/setup-python@v5
         with:
-          python-version: ${{ matrix.python }}
+          # The last is `python3`. The wheel is tested on both.
+          python-version: |
+            3.14
+            3.11
       - run: .ci/run
