@@ -138,7 +138,8 @@ def step():
 """
 # Read from its second line, as Python 3.13 would for a misplaced function, it has an open quote.
 KERNEL = """'''A docstring
-of the kernel's module.'''
+of the kernel's module.
+'''
 from typing import NamedTuple
 from rulewright.kernels.jit import kernel
 from .deep.helper import step
