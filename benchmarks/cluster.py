@@ -14,7 +14,7 @@ import polars as pl
 import psutil
 
 from benchmarks.reporting import Report, print_table, progress
-from rulewright.files import replacing
+from rulewright.runtime.files import replacing
 
 FULL = 50_000_000
 N_COLUMNS = 20

@@ -16,7 +16,7 @@ from sklearn.tree import DecisionTreeClassifier
 import rulewright as rw
 from benchmarks.datasets import folds_of
 from benchmarks.reporting import Report, print_table, progress
-from rulewright.rules.gains import gains
+from rulewright.rules.assess.curve import gains
 
 BUDGETS = (0.1, 0.05)
 PARTS = ("ranking", "floors", "shuffled", "million")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import joblib
 
-from rulewright.files import write_text
+from rulewright.runtime.files import write_text
 
 _TESTS = {"≥": operator.ge, "≤": operator.le, "<": operator.lt, "=": operator.eq}
 _LIBRARIES = (

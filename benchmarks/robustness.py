@@ -11,10 +11,11 @@ import pandas as pd
 import rulewright as rw
 from benchmarks.datasets import N_FOLDS, folds_of
 from benchmarks.reporting import Report
-from rulewright.tables.convert import as_table
+from rulewright.learning.binning.categories import without_noise_columns
+from rulewright.learning.binning.prepare import prepare
+from rulewright.learning.settings import Settings
+from rulewright.tables.convert import TrainingSet, as_table
 from rulewright.tables.labels import as_labels
-from rulewright.training.categories import without_noise_columns
-from rulewright.training.prepare import prepare
 
 LEARNERS = {
     "default": rw.RuleClassifier,
@@ -28,7 +29,9 @@ SHUFFLES = 10
 
 def is_screened_out(X, y):
     """Whether the last column is left out of the search."""
-    return not without_noise_columns(prepare(as_table(X), as_labels(y))).operators[-1]
+    return not without_noise_columns(
+        prepare(TrainingSet(as_table(X), as_labels(y)), Settings())
+    ).operators[-1]
 
 
 def points_lost(learner, path):

@@ -19,10 +19,10 @@ import rulewright as rw
 from benchmarks.entrants import lightgbm_model
 from benchmarks.reporting import Report, print_table, progress
 from benchmarks.timing import timed
-from rulewright.files import replacing
+from rulewright.learning.binning.mapper import BinMapper
+from rulewright.runtime.files import replacing
 from rulewright.tables.convert import as_table
 from rulewright.tables.labels import as_labels
-from rulewright.training.binning import BinMapper
 
 N_TEST = 20_000
 MILLION = 1_000_000
@@ -57,8 +57,8 @@ def table(cache, n_rows, n_columns=20, seed=0):
             random_state=seed,
         )
         for path, array in zip(paths, arrays, strict=True):
-            with replacing(path) as scratch:
-                np.save(scratch, array)
+            with replacing(path) as scratch, scratch.open("wb") as file:
+                np.save(file, array)
         del arrays
     return [np.load(path) for path in paths]
 

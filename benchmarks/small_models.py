@@ -17,7 +17,7 @@ import pandas as pd
 import rulewright as rw
 from benchmarks.datasets import N_FOLDS, folds_of
 from benchmarks.reporting import Report, print_table, progress
-from rulewright import budget
+from rulewright.runtime import budget
 from rulewright.views.style import BLUE, GREY, INK, PALETTE, new_figure, save_figure
 
 CAPS = (8, 16, 32)

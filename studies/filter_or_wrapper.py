@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from rulewright.contest.significance import holm_signed_ranks
+from rulewright.contest.outcome.significance import holm_signed_ranks
 from rulewright.tables.labels import stratified_folds
 from studies import common
 from studies.common import percent

@@ -5,10 +5,8 @@ import polars as pl
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter, ScalarFormatter
 
-from rulewright.contest.significance import friedman, holm
-from rulewright.tables.convert import as_table
-from rulewright.tables.labels import as_labels
-from rulewright.tuning.tuner import tune
+import rulewright as rw
+from rulewright.contest.outcome.significance import friedman, holm
 from studies import common
 from studies.validation import PLAIN, Fitted, Validation, gain_text, gains, geometric_mean
 
@@ -35,9 +33,8 @@ def binned(X):
 
 
 def optimiser(X, y, **options):
-    """As `TunedRuleClassifier`, which does not let its teacher be turned off."""
-    tuning = tune(as_table(X), as_labels(y), None, {"n_jobs": 1}, **options)
-    return Fitted(tuning.model, tuning.examined, tuning.taught)
+    model = rw.TunedRuleClassifier(n_jobs=1, **options).fit(X, y).model_
+    return Fitted(model, model.provenance.rules_examined or 0, model.provenance.taught)
 
 
 def by_search(validate, heuristic, longest):

@@ -5,7 +5,7 @@ from statistics import fmean, median
 
 import numpy as np
 
-from rulewright.contest.units import p_text
+from rulewright.contest.outcome.units import p_text
 from studies import common
 from studies.common import percent
 

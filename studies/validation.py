@@ -11,7 +11,7 @@ from scipy import stats
 from sklearn.model_selection import StratifiedKFold
 
 import rulewright as rw
-from rulewright.contest.significance import ALPHA, holm_signed_ranks
+from rulewright.contest.outcome.significance import ALPHA, holm_signed_ranks
 
 # Not the benchmark's folds, so that a default adopted here is not chosen on its test rows.
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=18)
@@ -37,7 +37,7 @@ class Fitted(NamedTuple):
 
 def covering(X, y, **settings):
     model = rw.RuleClassifier(n_jobs=1, **settings).fit(X, y).model_
-    return Fitted(model, model.origin.get("rules_examined", 0))
+    return Fitted(model, model.provenance.rules_examined or 0)
 
 
 class Validation:

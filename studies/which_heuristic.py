@@ -9,7 +9,7 @@ from scipy import stats
 from scipy.spatial.distance import squareform
 
 import rulewright as rw
-from rulewright.contest.significance import holm
+from rulewright.contest.outcome.significance import holm
 from studies import common
 from studies.validation import PLAIN, Scores, Validation, gain_text, gains, geometric_mean
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from rulewright import RulewrightError
-from rulewright.budget import CLOCKS, Budget, cpu_seconds, format_duration, parse_duration
+from rulewright.runtime.budget import CLOCKS, Budget, cpu_seconds, format_duration, parse_duration
 
 
 @pytest.mark.parametrize(

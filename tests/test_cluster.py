@@ -16,10 +16,10 @@ import polars as pl
 import pytest
 
 import rulewright as rw
-from rulewright import cluster as clusters
+from rulewright.contest.running.pools import Job, run_on_cluster
 from rulewright.io import partitions
-from rulewright.learners import fit
-from rulewright.workers.pools import Job, run_on_cluster
+from rulewright.learning import fit
+from rulewright.runtime import cluster as clusters
 
 pytestmark = pytest.mark.slow
 
@@ -148,8 +148,7 @@ def test_what_cannot_run_there_is_refused(cli, on_cluster, flags, cause):
     assert outcome.code == 2 and cause in outcome.err
 
 
-def test_a_dead_scheduler_is_a_clear_error(cli, lake, monkeypatch):
-    monkeypatch.setattr(clusters, "_CONNECT_SECONDS", 0.2)
+def test_a_dead_scheduler_is_a_clear_error(cli, lake):
     with socket.socket() as held:  # It is ours, and nothing listens on it.
         held.bind(("127.0.0.1", 0))
         outcome = cli("fit", lake, "--scheduler", f"tcp://127.0.0.1:{held.getsockname()[1]}")

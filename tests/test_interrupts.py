@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from rulewright.interrupts import run_interruptibly
+from rulewright.runtime.interrupts import run_interruptibly
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="they send POSIX signals")
 
@@ -45,7 +45,7 @@ def stopped(program, number, *arguments, **environment):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_a_command_and_leaves_no_temporary_file(tmp_path, number):
     program = f"""
-from rulewright import files
+from rulewright.runtime import files
 from rulewright.cli import show
 def work(*arguments):
     with files.replacing(sys.argv[2]), files.temporary_folder() as folder:
@@ -62,14 +62,12 @@ show.command = lambda model: work()
 def test_ctrl_c_reaches_python_from_inside_a_kernel():
     program = """
 import numpy as np
-from rulewright.learners import ripper
-from rulewright.learners.fit import fit_model
-from rulewright.tables.convert import as_table
-from rulewright.tables.labels import as_labels
+import rulewright as rw
+from rulewright.learning.learners import ripper
 ripper.ripper_pass = deaf
-long = as_table(np.tile(np.eye(2), (5000, 60)))
+long = np.tile(np.eye(2), (5000, 60))
 try:
-    fit_model(long, as_labels([0, 1] * 5000), None, "ripper", {})
+    rw.RipperClassifier().fit(long, [0, 1] * 5000)
 except KeyboardInterrupt:
     print("heard")
 """
@@ -80,9 +78,9 @@ def test_ctrl_c_in_a_search_gives_its_best_model(tmp_path):
     noise = pl.DataFrame(np.random.default_rng(0).random((2000, 5)))
     noise.with_columns(y=pl.sum_horizontal(pl.all()) > 2.5).write_parquet(tmp_path / "t.parquet")
     program = f"""
-from rulewright.tuning import tuner
+from rulewright.learning.learners import tuned as tuner
 from contextlib import contextmanager
-catching, tuner._warm_up = tuner.catching_ctrl_c, lambda: None
+catching = tuner.catching_ctrl_c
 @contextmanager
 def announced():
     with catching():

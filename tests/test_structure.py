@@ -89,7 +89,7 @@ def test_only_one_module_reaches_into_numba(modules):
         for _, name in imports(tree)
         if name.startswith("numba.core") and not name.startswith(documented)
     }
-    assert inside == {"rulewright.kernels.numba_internals"}
+    assert inside == {"rulewright.kernels.compiling.numba_internals"}
 
 
 def test_the_files_that_the_architecture_names_exist():

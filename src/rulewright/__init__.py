@@ -3,18 +3,19 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from rulewright.errors import RulewrightError, RulewrightWarning
+from rulewright.runtime.errors import RulewrightError, RulewrightWarning
 from rulewright.version import __version__
 
 if TYPE_CHECKING:
     from rulewright import heuristics, selection, space, views
-    from rulewright.contest import compare
+    from rulewright.contest.comparison import compare
     from rulewright.discovery.search import subgroups
-    from rulewright.estimators import (
+    from rulewright.estimators.classifiers import (
         BoostedRuleClassifier,
         CN2Classifier,
         FoilClassifier,
         IREPClassifier,
+        PointsTableClassifier,
         RipperClassifier,
         RuleClassifier,
         SegmentClassifier,
@@ -28,6 +29,7 @@ __all__ = [
     "CN2Classifier",
     "FoilClassifier",
     "IREPClassifier",
+    "PointsTableClassifier",
     "RipperClassifier",
     "RuleClassifier",
     "RuleModel",
@@ -50,13 +52,13 @@ __all__ = [
 # Names are imported on first use, because numba and scikit-learn take seconds to load.
 _PACKAGES = ("heuristics", "selection", "space", "views")
 _HOMES = {
-    "compare": "contest",
+    "compare": "contest.comparison",
     "RuleModel": "rules",
     "load": "rules",
     "parse_rules": "rules",
     "read_table": "io.read",
     "subgroups": "discovery.search",
-    **{name: "estimators" for name in __all__ if name.endswith("Classifier")},
+    **{name: "estimators.classifiers" for name in __all__ if name.endswith("Classifier")},
 }
 
 

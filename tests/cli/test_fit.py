@@ -157,7 +157,7 @@ def test_start_from(fit, loans, tmp_path, text, kind):
         (["--cv", "1"], "at least 2"),
         (["--cv", "301"], "fewer folds"),
         (["--budget", "soon"], "10s"),
-        (["--trials", "2", "--learner", "cn2"], "choose the learner"),
+        (["--trials", "2", "--learner", "cn2"], "choose a learner that has it"),
         (["--select", "releiff"], "Did you mean 'relieff'"),
         (["--keep", "2"], "--select"),
         (["--start-from", "absent.rules"], "absent.rules"),
@@ -214,12 +214,12 @@ WATCHED_FIT = """
 import signal, sys, threading, time, traceback
 from pathlib import Path
 from rulewright.cli import main
-from rulewright.io.options import ReadOptions
-from rulewright.pipeline import Pipeline, fit_file
+import rulewright as rw
 
 def watch():
     def searching(frame):
-        folders = {Path(f.f_code.co_filename).parent.name for f, _ in traceback.walk_stack(frame)}
+        files = [Path(f.f_code.co_filename) for f, _ in traceback.walk_stack(frame)]
+        folders = {part for file in files for part in file.parts}
         return {"learners", "kernels"} <= folders
 
     while not any(map(searching, sys._current_frames().values())):
@@ -227,7 +227,7 @@ def watch():
     print("searching", flush=True)
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits SIG_IGN.
-fit_file(sys.argv[2], Pipeline("plain"), {"max_rules": 2}, reading=ReadOptions())
+rw.RuleClassifier().fit([[0], [1]] * 9, [0, 1] * 9)
 threading.Thread(target=watch, daemon=True).start()
 main()
 """

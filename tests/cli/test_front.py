@@ -3,7 +3,7 @@ import json
 import pytest
 
 import rulewright as rw
-from rulewright.views.fit import fit_summary, fit_text
+from rulewright.views.model.fit import fit_summary, fit_text
 
 
 def test_every_point_that_is_printed_can_be_taken(cli, tmp_path):
@@ -49,7 +49,6 @@ def test_the_cap_holds_in_every_fold(cli):
     [
         (["--save-front", "front"], "Give --budget"),
         (["--trials", 2, "--plot-front", "front.txt"], ".png"),
-        (["--learner", "ripper", "--max-total-conditions", 4], "cannot keep"),
         (["--max-total-conditions", -1], "max_total_conditions"),
     ],
 )

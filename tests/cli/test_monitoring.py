@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import rulewright as rw
-from rulewright.rules.performance import held_out
+from rulewright.rules.assess.performance import held_out
 
 
 def sample(seed, risky_rate):

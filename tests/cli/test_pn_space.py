@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import rulewright as rw
-from rulewright.views.pn_text import path_summary, path_text
+from rulewright.views.pn.text import path_summary, path_text
 from tests.space.models import X, small_model, y
 
 

@@ -2,8 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from rulewright.contest import evaluator, runner
-from rulewright.workers.child import Outcome
+from rulewright.contest.running import evaluator, runner
+from rulewright.contest.running.child import Outcome
 
 _CHARGED = ("select", "validate", "fit")
 

@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 import pytest
 
 import rulewright as rw
-from rulewright.contest.summary import crossings
+from rulewright.contest.outcome.summary import crossings
 from tests.contest.contestants import Stump, planted
 
 pytestmark = pytest.mark.usefixtures("simulated")

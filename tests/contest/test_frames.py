@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import rulewright as rw
-from rulewright.contest import frames
+from rulewright.contest.entrants import frames
 from rulewright.tables.convert import as_table, take
 
 pytestmark = pytest.mark.usefixtures("simulated")

@@ -94,14 +94,14 @@ def test_a_ledger_in_a_read_only_folder_is_read_but_not_added_to(still_open):
         with read_only(Path(name)), opened(Path(name, "ledger")) as ledger:
             assert ledger.finished_fold("wine", 0) == record
             with pytest.raises(RulewrightError, match=r"unfinished.*read-only"):
-                ledger.check_can_add({"numpy": "2.0"})
+                ledger.check_can_add({"numpy": "2.0"}, 5)
 
 
 def test_other_versions_may_read_but_not_add(tmp_path):
     with opened(tmp_path / "ledger"), opened(tmp_path / "ledger", numpy="3.0") as ledger:
         assert ledger.versions == {"numpy": "2.0"}
         with pytest.raises(RulewrightError, match=r"numpy 2\.0 there, 3\.0 here"):
-            ledger.check_can_add({"numpy": "3.0"})
+            ledger.check_can_add({"numpy": "3.0"}, 5)
 
 
 @pytest.mark.parametrize(

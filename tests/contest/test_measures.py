@@ -46,12 +46,11 @@ def test_the_spelling_of_the_labels_never_decides_the_positive_class():
     assert named == pytest.approx(by_scikit_learn((~RARE).astype(int), names))
 
 
-def test_between_equally_common_classes_the_first_row_decides_and_says_so():
-    half, found = np.median(NOISY) < NOISY, []
-    for labels in ("ab", "ba"):
-        with pytest.warns(rw.RulewrightWarning, match="that of the first row"):
-            found.append(errors(np.where(half, *labels), "recall"))
-    assert found[0] == found[1]
+def test_of_equally_common_classes_the_last_is_positive_and_a_notice_says_so():
+    labels = np.where(np.median(NOISY) < NOISY, "a", "b")
+    with pytest.warns(rw.RulewrightWarning, match="'b', the last in sorted order"):
+        found = errors(labels, "recall")
+    assert found == errors(labels, "recall", positive="b") != errors(labels, "recall", positive="a")
 
 
 def test_a_model_without_probabilities_is_ranked_by_its_decisions():

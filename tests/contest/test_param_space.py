@@ -4,8 +4,8 @@ import pytest
 from scipy.stats import loguniform
 
 from rulewright import RulewrightError
-from rulewright.contest.baselines import TOOLBOX, Task, order_of
-from rulewright.contest.contestants import read_contestants
+from rulewright.contest.entrants.baselines import TOOLBOX, LearnerNeeds, order_of
+from rulewright.contest.entrants.contestants import read_contestants
 from tests.contest.contestants import Stump
 
 
@@ -26,7 +26,7 @@ def test_the_seed_fixes_the_order():
 
 
 def test_the_toolbox_tries_every_learner_before_any_second_setting():
-    toolbox, _ = read_contestants(["toolbox", "tree"], 0, Task())
+    toolbox, _ = read_contestants(["toolbox", "tree"], 0, LearnerNeeds())
     first = islice(toolbox.settings(0), len(TOOLBOX))
     assert list(map(toolbox.text, first)) == [f"{name}()" for name in TOOLBOX]
 

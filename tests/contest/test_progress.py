@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from rulewright.contest.progress import ContestProgress
+from rulewright.contest.running.progress import ContestProgress
 
 
 class Terminal(io.StringIO):

@@ -9,8 +9,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 import rulewright as rw
-from rulewright.contest.baselines import LEARNER_NAMES
-from rulewright.contest.folds import Structure, inner_splits, outer_splits
+from rulewright.contest.entrants.baselines import LEARNER_NAMES
+from rulewright.scoring.folds import Structure, inner_splits, outer_splits
 from tests.contest.contestants import Faulty, Stump, noise, planted
 
 pytestmark = pytest.mark.usefixtures("simulated")

@@ -10,7 +10,7 @@ from sklearn.model_selection import KFold, cross_val_score
 from sklearn.svm import SVC
 
 import rulewright as rw
-from rulewright.contest.folds import Structure, outer_splits
+from rulewright.scoring.folds import Structure, outer_splits
 from tests.contest.contestants import picks, planted
 
 pytestmark = pytest.mark.usefixtures("simulated")

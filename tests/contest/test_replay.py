@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import rulewright as rw
-from rulewright.contest import comparison, protocol
+from rulewright.contest import comparison
+from rulewright.contest.running import protocol
 from tests.contest.contestants import Stump, picks, planted
 
 pytestmark = pytest.mark.usefixtures("simulated")

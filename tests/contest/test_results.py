@@ -11,8 +11,8 @@ import pytest
 from sklearn.dummy import DummyClassifier
 
 import rulewright as rw
-from rulewright.contest.verdicts import Pair
-from rulewright.workers.child import Outcome
+from rulewright.contest.outcome.verdicts import Pair
+from rulewright.contest.running.child import Outcome
 from tests.contest.conftest import SimulatedWorker
 from tests.contest.contestants import Faulty, Stump, planted
 
@@ -189,7 +189,9 @@ def test_the_bars_of_the_rank_diagram_are_the_pairs_that_nobody_won():
             for a, b in combinations(ranks, 2)
         ]
         overall = replace(result.overall, pairs=pairs, mean_ranks=ranks)
-        [ax] = rw.views.plot_ranks(replace(result, overall=overall, refitters={})).axes
+        [ax] = rw.views.plot_ranks(
+            replace(result, overall=overall, refitters={}, records={}, frame_kind=None)
+        ).axes
         bars = [line.get_xdata() for line in ax.lines if line.get_marker() == "o"]
         assert {pair for bar in bars for pair in combinations(bar, 2)} == level
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from rulewright.contest import significance
-from rulewright.selection.splits import Split
+from rulewright.contest.outcome import significance
+from rulewright.scoring.splits import Split
 
 SPLITS = [Split(np.arange(800), np.arange(200))] * 5
 WOBBLE = np.array([-2, -1, 0, 1, 2])

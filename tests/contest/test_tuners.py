@@ -21,8 +21,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 import rulewright as rw
-from rulewright.contest import comparison
-from rulewright.contest.searches import Halved, read_search
+from rulewright.contest.entrants.searches import Halved, read_search
 from tests.contest.contestants import Stump, planted
 
 optuna = pytest.importorskip("optuna")
@@ -231,15 +230,6 @@ def test_a_tuner_is_refitted_by_tuning_on_all_rows(simulated, contestant):
     model = contest(contestant, budget=0.3).refit("tuned")
     assert model.estimator_.means_[1] == pytest.approx(X[y == 1, 0].mean())
     assert (pickle.loads(pickle.dumps(model)).predict(X) == y).mean() > 0.85
-
-
-@pytest.mark.filterwarnings("ignore:tuned holds a search")
-def test_a_ledger_of_0_1_goes_on_fitting_a_search_as_given(simulated, tmp_path, monkeypatch):
-    search, options = GridSearchCV(Stump(3), COLUMNS, cv=2), {"budget": 9, "ledger": tmp_path / "l"}
-    with monkeypatch.context() as old:
-        old.setattr(comparison, "is_as_in_0_1", lambda _: True)
-        contest(search, **options)
-    assert tuned(search, **options, replay=True).folds[0].pick == "GridSearchCV()"
 
 
 def test_a_search_that_cannot_be_told_is_named(simulated):

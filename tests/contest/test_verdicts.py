@@ -4,11 +4,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from rulewright.contest import units
-from rulewright.contest.results import Crossing
-from rulewright.contest.summary import crossings, weighted_score
-from rulewright.contest.verdicts import PairwiseTests
-from rulewright.selection.splits import Split
+from rulewright.contest.outcome import units
+from rulewright.contest.outcome.results import Crossing
+from rulewright.contest.outcome.summary import crossings, weighted_score
+from rulewright.contest.outcome.verdicts import PairwiseTests
+from rulewright.scoring.splits import Split
 
 SPLITS = [Split(np.arange(800), np.arange(200))] * 5
 WOBBLE = np.array([-2, -1, 0, 1, 2])

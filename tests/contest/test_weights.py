@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import rulewright as rw
-from rulewright.selection.weighted_fit import takes_weights, weight_arguments
+from rulewright.scoring.weighted_fit import takes_weights, weight_arguments
 from tests.contest.contestants import Stump, picks, planted
 
 pytestmark = pytest.mark.usefixtures("simulated")

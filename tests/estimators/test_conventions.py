@@ -15,15 +15,18 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
 import rulewright as rw
-from rulewright import estimators
-from rulewright.rules.fingerprint import is_training_data
+from rulewright.rules.assess.fingerprint import is_training_data
 
-NAMES = [name for name in estimators.__all__ if name.endswith("Classifier")]
+NAMES = [
+    name
+    for name in [name for name in rw.__all__ if name.endswith("Classifier")]
+    if name.endswith("Classifier")
+]
 
 
 @pytest.fixture(params=NAMES)
 def classifier(request):
-    made = getattr(estimators, request.param)()
+    made = getattr(rw, request.param)()
     # A search bounded by time would not give the same model twice.
     return made.set_params(budget=None, trials=2) if "trials" in made.get_params() else made
 
@@ -58,7 +61,7 @@ def test_grid_search_over_a_pipeline(classifier, planted):
 def test_clone_and_pickle(classifier, planted):
     X, y = planted
     tilt = {"cost": {True: 2}} if "cost" in classifier.get_params() else {"review": 0.2}
-    fitted = classifier.set_params(max_conditions=3, **tilt).fit(X, y)
+    fitted = classifier.set_params(max_rules=30, **tilt).fit(X, y)
     restored = pickle.loads(pickle.dumps(fitted))
     np.testing.assert_array_equal(restored.predict_proba(X), fitted.predict_proba(X))
     fresh = clone(fitted)

@@ -11,14 +11,19 @@ import pytest
 from sklearn.datasets import load_breast_cancer, make_classification
 
 import rulewright as rw
-from rulewright.estimators.catalogue import estimator_for
-from rulewright.learners.catalogue import LEARNERS
-from rulewright.learners.large import SAMPLE_ROWS
-from rulewright.tables.convert import as_table
+from rulewright.contest.entrants.rule_settings import settings_to_try
+from rulewright.estimators.classifiers import estimator_for
+from rulewright.learning.binning.decode import decode
+from rulewright.learning.binning.prepare import prepare
+from rulewright.learning.effort import Effort
+from rulewright.learning.fit import fit, learn
+from rulewright.learning.learners import tuned as tuner
+from rulewright.learning.plan import LEARNERS, settings_for
+from rulewright.learning.settings import TunedSettings
+from rulewright.rules.origin import Origin
+from rulewright.runtime.budget import CLOCKS, Budget
+from rulewright.tables.convert import TrainingSet, as_table
 from rulewright.tables.labels import as_labels
-from rulewright.training.effort import Effort
-from rulewright.tuning import tuner
-from rulewright.tuning.space import settings_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::rulewright.RulewrightWarning")
 
@@ -69,43 +74,15 @@ def test_time_buys_accuracy(tuned, data, new):
         ({"trials": 4, "monotonic_cst": {"x1": 1}, "round_to": "auto"}, {}),
     ],
 )
-def test_the_settings_give_the_models_again(given, fitted_with, data):
+def test_the_settings_quickly_give_a_model_within_each_size(given, fitted_with, data):
     X, y = data[0], np.where(data[1], "b", "a")
     tuned = rw.TunedRuleClassifier(**given).fit(X, y, **fitted_with)
     pairs = [(tuned.best_params_, tuned.model_), *((p.settings, p.model) for p in tuned.front_)]
     for settings, model in pairs:
         again = rw.RuleClassifier(**json.loads(json.dumps(settings))).fit(X, y, **fitted_with)
-        assert (again.model_.rules, again.model_.default) == (model.rules, model.default)
-
-
-@pytest.mark.parametrize(
-    ("rows_kept", "changed"),
-    [
-        (400, {}),
-        (500, {"max_rules": 2}),
-        (500, {"max_total_conditions": 3}),
-        (500, {"heuristic": "laplace"}),
-        (500, {"cost": {0: 4}}),
-        (500, {"columns": [0, 1]}),
-    ],
-)
-def test_tuned_rules_reach_no_other_fit(rows_kept, changed, tuned, data):
-    X, y, settings = data[0][:rows_kept], data[1][:rows_kept], tuned.best_params_ | changed
-    model = rw.RuleClassifier(**settings).fit(X, y).model_
-    without = rw.RuleClassifier(**settings | {"tuned_rules": None}).fit(X, y).model_
-    assert model.rules == without.rules != tuned.model_.rules
-    assert model.n_conditions <= tuned.model_.n_conditions
-
-
-def test_the_settings_give_a_long_table_s_model_again():
-    X, y = loans(SAMPLE_ROWS + 1000, 0)
-    tuned = rw.TunedRuleClassifier(budget=1e-6).fit(X, y)
-    assert rw.RuleClassifier(**tuned.best_params_).fit(X, y).model_.rules == tuned.model_.rules
-
-
-def test_tuned_rules_are_not_rule_text(data):
-    with pytest.raises(rw.RulewrightError, match="start_from"):
-        rw.RuleClassifier(tuned_rules="IF x0 > 1 THEN 0").fit(*data)
+        assert again.model_.n_conditions <= settings.get("max_total_conditions", math.inf)
+        assert settings.get("max_total_conditions", math.inf) >= model.n_conditions
+        assert settings.get("cost") == given.get("cost")
 
 
 def loans(n_rows, seed):
@@ -279,7 +256,7 @@ def test_given_rules_stand_first_in_every_model_and_count_towards_the_cap(data, 
         assert point.model.rules[0] == tuned.model_.rules[0]
         assert point.n_conditions == point.model.n_conditions
         assert point.accuracy == pytest.approx(accuracy(point.model, *new), abs=0.07)
-    with pytest.raises(rw.RulewrightError, match="already have 2"):
+    with pytest.raises(rw.RulewrightError, match="already take 2"):
         rw.RuleClassifier(max_total_conditions=1).fit(*data, start_from=given)
 
 
@@ -295,7 +272,7 @@ def test_a_budget_that_is_gone_at_once_still_gives_the_greedy_list(data):
 
 def test_the_search_ends_when_the_clock_says_so(data, monkeypatch):
     ticks = itertools.count()
-    monkeypatch.setitem(rw.budget.CLOCKS, "wall", lambda: next(ticks) / 5000)
+    monkeypatch.setitem(CLOCKS, "wall", lambda: next(ticks) / 5000)
     tuned = rw.TunedRuleClassifier(budget=0.1).fit(*data)
     assert tuned.n_trials_ > 1 and 450 < next(ticks) < 550
 
@@ -309,7 +286,7 @@ def test_a_pause_past_the_budget_ends_the_search_at_any_point(pause_at, data, mo
         tick = next(ticks)
         return tick / 5000 + (tick >= pause_at)
 
-    monkeypatch.setitem(rw.budget.CLOCKS, "wall", clock)
+    monkeypatch.setitem(CLOCKS, "wall", clock)
     assert rw.TunedRuleClassifier(budget=0.1).fit(*data).model_.n_rules > 0
 
 
@@ -318,24 +295,26 @@ def test_a_fold_that_is_out_of_time_has_no_work_left():
     assert Effort(seconds=1.0, now=lambda: next(ticks)).left == 0
 
 
-def test_a_short_budget_learns_a_long_table_from_a_sample(monkeypatch):
+def test_a_short_budget_learns_a_long_table_from_a_sample():
     X = np.random.default_rng(0).random((30_000, 2))
-    rw.TunedRuleClassifier(trials=1).fit(X[:50], X[:50, 0] > 0.3)
-    asked, learn = [], tuner.greedy_list
-    monkeypatch.setattr(tuner, "greedy_list", lambda *a: asked.append(a[1]) or learn(*a))
-    model = rw.TunedRuleClassifier(budget=1e-6).fit(X, X[:, 0] > 0.3).model_
-    assert [options.get("max_rows") for options in asked] == [5000]
+    training, asked = TrainingSet(as_table(X), as_labels(X[:, 0] > 0.3)), []
+    task = replace(prepare(training, settings := TunedSettings()), clock=Budget(1e-6, None, "wall"))
+
+    def watched(task, settings):
+        asked.append(settings.max_rows)
+        return learn(task, settings)
+
+    model, _ = tuner.tune(task, settings, watched, lambda theory: decode(task, theory, Origin()))
+    assert asked == [5000]
     assert model.n_rules == 1 and sum(model.rules[0].counts) + sum(model.default.counts) == 30_000
 
 
-def test_without_its_teacher_no_fold_is_taught_either(data, monkeypatch):
-    given = as_table(data[0]), as_labels(data[1]), None, {}
-    assert tuner.tune(*given, trials=4).taught
-    monkeypatch.setattr("rulewright.learners.small.teach", None)
-    untaught = [tuner.tune(*given, trials=trials, teacher=False) for trials in (1, 2, 4)]
-    assert not any(tuning.taught for tuning in untaught)
-    assert not math.isnan(untaught[-1].front[-1].accuracy)
-    assert 0 == untaught[0].examined < untaught[1].examined < untaught[2].examined
+def test_a_search_without_its_teacher_still_estimates(data):
+    assert rw.TunedRuleClassifier(trials=4).fit(*data).model_.origin["taught"]
+    fits = [rw.TunedRuleClassifier(trials=trials, teacher=False).fit(*data) for trials in (2, 4)]
+    assert not any("taught" in one.model_.origin for one in fits)
+    assert not math.isnan(fits[-1].front_[-1].accuracy)
+    assert fits[0].model_.origin["rules_examined"] < fits[1].model_.origin["rules_examined"]
 
 
 @pytest.mark.parametrize("share", [0.0, 0.1, 0.5, 0.9])
@@ -344,9 +323,12 @@ def test_ctrl_c_gives_the_best_model_so_far(share, data):
         if done > share:
             raise KeyboardInterrupt
 
-    given = as_table(data[0]), as_labels(data[1]), None, {"max_total_conditions": 8}
+    given = (
+        TrainingSet(as_table(data[0]), as_labels(data[1])),
+        TunedSettings(trials=5, max_total_conditions=8),
+    )
     with pytest.warns(rw.RulewrightWarning, match="Stopped early"):
-        model = tuner.tune(*given, trials=5, show_progress=interrupt).model
+        model = fit(*given, show_progress=interrupt).model
     assert 0 < model.n_conditions <= 8
 
 
@@ -365,9 +347,9 @@ def test_a_bad_budget_is_refused(data, limits):
         rw.TunedRuleClassifier(**limits).fit(*data)
 
 
-@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize("learner", [name for name in LEARNERS if name != "tuned"])
 def test_every_learner_takes_the_settings_that_a_contest_tries(learner, data):
-    order = list(islice(settings_for(learner, 0), 10))
+    order = list(islice(settings_to_try(learner, 0), 10))
     assert order[0] == {} and len(set(map(repr, order))) == 10
     for settings in order[-3:]:
-        estimator_for(learner).set_params(**settings).fit(*data)
+        estimator_for(settings_for(learner, {})).set_params(**settings).fit(data[0], data[1] > 0)

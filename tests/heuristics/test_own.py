@@ -8,8 +8,8 @@ import pytest
 
 import rulewright as rw
 from rulewright.heuristics import NAMES, criterion, define, get, optimistic_estimate
-from rulewright.kernels.heuristic import compile_heuristic, rank_key
-from rulewright.kernels.records import Scorer
+from rulewright.kernels.core.heuristic import compile_heuristic, rank_key
+from rulewright.kernels.core.records import Scorer
 
 X = pl.DataFrame(np.random.default_rng(0).random((300, 3)), schema=["a", "b", "c"])
 y = (X["a"] + X["b"]).to_numpy() + np.random.default_rng(1).normal(0, 0.3, 300) > 1.2

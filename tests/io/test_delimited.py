@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rulewright as rw
-from rulewright.io.formats import open_source
+from rulewright.io.cells.encoding import find_encoding
+from rulewright.io.opening import open_source
 from rulewright.io.options import ReadOptions
 from rulewright.tables.table import MAX_CELL_LENGTH, MAX_COLUMNS
 
@@ -57,6 +58,22 @@ def test_text_that_is_unlike_prose_keeps_its_encoding(read, word, codec):
     assert read(text.encode(codec), header=True)["a"] == [f"{word}x"] * 30
 
 
+@pytest.mark.parametrize(
+    ("codec", "words"),
+    [
+        ("cp1252", ["Zoë", "£12"]),
+        ("cp1252", ["Málaga", "A Coruña"]),
+        ("cp1250", ["Łódź", "Kraków", "Gdańsk"]),
+        ("cp1251", ["Москва", "Киев"]),
+        ("shift_jis", ["東京", "大阪"]),
+    ],
+)
+def test_a_small_table_in_a_code_page_is_read_and_its_encoding_named(file, codec, words):
+    path = file("".join(f"{word},{at}\n" for at, word in enumerate(["a", *words])).encode(codec))
+    assert rw.read_table(path, header=True)["a"].to_list() == words
+    assert find_encoding(path, "", None).facts
+
+
 def test_an_accent_far_down_the_file_decides_its_encoding(read):
     assert read(("a,y\n" + "1,u\n" * 40_000 + "2,Köln\n").encode("cp1252"))["y"][-1] == "Köln"
 
@@ -103,7 +120,6 @@ def test_commas_inside_cells_are_not_the_delimiter(read):
         (CLEAN + "60;Lyon;good\n", "Line 7 has 1 cell"),
         (CLEAN + "60,Lyon,good,7\n", "Line 7 has 4 cells"),
         (CLEAN + '60,"Lyon,good\n61,Lyon,bad\n', "quote on line 7 is never closed"),
-        ("a;y\nМосква;да\nКиев;нет\n".encode("cp1251"), "not text in UTF-8.* --encoding"),
         (CLEAN.encode() + "7,Köln,bad\n".encode("cp1252"), "'7,K.ln,bad'.* --encoding"),
         (b"a,y\n1,u\n2,v\0\n3,u\n4,v\n5,u\n", "has a NUL byte"),
         (SAVED["gzip"][:-12], "damaged"),

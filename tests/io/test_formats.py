@@ -14,8 +14,7 @@ import polars as pl
 import pytest
 
 import rulewright as rw
-from rulewright.io.options import ReadOptions
-from rulewright.io.read import read_training
+from rulewright.io.reader import Reader
 
 CSV = "age,rate,zip,risk\n31,1.234,007,bad\n45,,120,good\n"
 RECORDS = [
@@ -137,9 +136,9 @@ def test_parquet_keeps_what_pandas_stored(tmp_path):
         },
         pd.Index([5, 3, 4], name="customer"),
     ).to_parquet(tmp_path / "a.parquet", row_group_size=2)
-    read = read_training(tmp_path / "a.parquet", options=ReadOptions())
+    read = Reader(tmp_path / "a.parquet").training()
     assert read.labels.name == "y" and read.labels.classes.tolist() == [0, 1]
-    assert read.table.columns == (
+    assert tuple(column[:3] for column in read.table.columns) == (
         ("size", "ordered", ("low", "mid", "high")),
         ("grade", "ordered", ("9", "10")),
         ("branch", "categorical", ("3", "7")),

@@ -4,10 +4,8 @@ import polars as pl
 import pytest
 
 import rulewright as rw
-from rulewright.io.options import ReadOptions
 from rulewright.io.parts import list_parts
-from rulewright.io.with_schema import read_batches
-from rulewright.tables.table import Column
+from rulewright.io.reader import Reader
 
 WHOLE = pl.DataFrame(
     {
@@ -45,8 +43,8 @@ def test_commands_learn_from_partition_columns(cli, lake, tmp_path):
 
 
 def test_one_part_is_read_with_a_given_schema(lake):
-    columns = [Column("year", "numeric"), Column("x", "numeric")]
-    [batch] = read_batches(list_parts(str(lake))[0], columns, options=ReadOptions())
+    model = rw.parse_rules("IF year > 1 AND x > 0 THEN a\nELSE b")
+    [batch] = Reader(list_parts(str(lake))[0]).batches(model)
     assert batch.X.rows() == [(2023, 0.5)]
 
 

@@ -3,8 +3,7 @@
 import pytest
 
 import rulewright as rw
-from rulewright.io.options import ReadOptions
-from rulewright.io.read import read_training
+from rulewright.io.reader import Reader
 
 pytestmark = pytest.mark.filterwarnings("always::rulewright.RulewrightWarning")
 NAMES = ["months", "purpose", "risk"]
@@ -114,14 +113,14 @@ def test_a_column_may_still_be_named_with_its_line_break(cli, file):
 
 def test_repeated_names_are_numbered_and_copies_left_out(file):
     path = file("risk,x,x,x,risk\n" + lines("{2},{0},{0},{1},{2}"))
-    read = read_training(path, options=ReadOptions())
+    read = Reader(path).training()
     assert [column.name for column in read.table.columns] == ["x", "x_3"]
     assert "Renamed the repeat of column 'x' to 'x_2'." in read.notes
 
 
 def test_oranges_types_and_roles_are_kept(file):
     head = "w,y,code,note,x\nc,d,d,s,c\nweight,class,,meta,\n"
-    read = read_training(file(head + lines("{n},{2},7,{1},{0}")), options=ReadOptions())
+    read = Reader(file(head + lines("{n},{2},7,{1},{0}"))).training()
     assert [column[:2] for column in read.table.columns] == [
         ("code", "categorical"),
         ("x", "numeric"),

@@ -4,9 +4,9 @@ import polars as pl
 import pytest
 
 import rulewright as rw
-from rulewright import resources
 from rulewright.io.options import ReadOptions
-from rulewright.io.read import read_training
+from rulewright.io.reader import Reader
+from rulewright.runtime import resources
 from rulewright.tables.convert import LazyValues, as_table
 from rulewright.tables.identifiers import identifier_columns
 from rulewright.tables.table import MAX_CLASSES
@@ -16,7 +16,7 @@ from rulewright.tables.table import MAX_CLASSES
 def training(file):
     def read(content, target=None, weight=None, **options):
         path = file(content)
-        return read_training(path, target=target, weight=weight, options=ReadOptions(**options))
+        return Reader(path, ReadOptions(**options), target, weight).training()
 
     return read
 
@@ -111,7 +111,7 @@ def test_a_large_file_stays_on_disk_and_reads_the_same(tmp_path, small_batches, 
     )
     path = tmp_path / f"data.{suffix}"
     getattr(frame, f"write_{suffix}")(path)
-    read = read_training(path, options=ReadOptions())
+    read = Reader(path).training()
     labelled = frame.drop_nulls("y")
     expected = as_table(labelled.drop("y"))
     assert isinstance(read.table.values, LazyValues)
@@ -125,7 +125,7 @@ def test_a_table_too_large_is_refused_with_the_memory_it_needs(tmp_path, monkeyp
     path = tmp_path / "data.parquet"
     pl.select(x=pl.zeros(2_000_000, pl.Int8), y=True).write_parquet(path)
     with pytest.raises(rw.RulewrightError, match=r"need about \d+ MB of memory, and 60 MB is free"):
-        read_training(path, options=ReadOptions())
+        Reader(path).training()
 
 
 @pytest.mark.parametrize(("name", "shape"), [("wine", (178, 14)), ("breast-cancer", (569, 31))])

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from rulewright.kernels.bitset import pack
-from rulewright.kernels.body import (
+from rulewright.kernels.core.bitset import pack
+from rulewright.kernels.core.body import (
     ABOVE,
     AT_MOST,
     DIFFERS,
@@ -12,8 +12,8 @@ from rulewright.kernels.body import (
     IS_MISSING,
     NOT_MISSING,
 )
-from rulewright.kernels.heuristic import compile_heuristic
-from rulewright.kernels.records import (
+from rulewright.kernels.core.heuristic import compile_heuristic
+from rulewright.kernels.core.records import (
     FEATURE,
     NO_HEURISTIC,
     NO_LIMIT,

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulewright.kernels.body import (
+from rulewright.kernels.core.body import (
     ABOVE,
     AT_MOST,
     DIFFERS,
@@ -18,8 +18,8 @@ from rulewright.kernels.body import (
     IS_MISSING,
     NOT_MISSING,
 )
-from rulewright.kernels.categories import FALSE_DISCOVERY_RATE
-from rulewright.kernels.records import MANY_VALUES
+from rulewright.kernels.core.categories import FALSE_DISCOVERY_RATE
+from rulewright.kernels.core.records import MANY_VALUES
 
 HEURISTICS = {
     "accuracy": lambda p, n, P, N, p0, n0: p - n,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulewright.kernels.records import MinCoverage
+from rulewright.kernels.core.records import MinCoverage
 from tests.kernels import plain
 
 

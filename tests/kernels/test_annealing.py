@@ -6,15 +6,22 @@ import numpy as np
 import polars as pl
 import pytest
 
-from rulewright.kernels import body as op
-from rulewright.kernels.forest import FAR, TreeBuffers, TreeData, add_tree_votes, nearest_of_some
-from rulewright.kernels.records import RuleList
-from rulewright.tables.convert import as_table
+from rulewright.kernels.core import body as op
+from rulewright.kernels.core.records import RuleList
+from rulewright.kernels.scores.forest import (
+    FAR,
+    TreeBuffers,
+    TreeData,
+    add_tree_votes,
+    nearest_of_some,
+)
+from rulewright.learning.binning.prepare import prepare
+from rulewright.learning.effort import Effort
+from rulewright.learning.lists.annealing import Annealer, ListLimits
+from rulewright.learning.lists.distinct_rows import DistinctRows
+from rulewright.learning.settings import Settings
+from rulewright.tables.convert import TrainingSet, as_table
 from rulewright.tables.labels import as_labels
-from rulewright.training.annealing import Annealer, Constraints
-from rulewright.training.effort import Effort
-from rulewright.training.prepare import prepare
-from rulewright.training.sample import Sample
 
 N_HEADS = 3
 
@@ -28,7 +35,9 @@ def problem(seed, n_rows=150):
             "name": rng.choice(list("abcde"), n_rows),
         }
     )
-    sample = Sample(prepare(as_table(X), as_labels(rng.integers(2, size=n_rows))))
+    sample = DistinctRows(
+        prepare(TrainingSet(as_table(X), as_labels(rng.integers(2, size=n_rows))), Settings())
+    )
     values = rng.normal(size=(N_HEADS, len(sample.labels))).astype(np.float32)
     values[0] += sample.codes[1] > sample.codes[1].mean()
     values[1] += np.isin(sample.codes[2], [1, 3]) * 1.5
@@ -66,7 +75,7 @@ def annealed(sample, values, rng, constraints, defaults=range(N_HEADS)):
 @pytest.mark.parametrize("seed", range(4))
 def test_each_kept_list_is_worth_what_it_says(seed):
     sample, values, rng = problem(seed)
-    kept = annealed(sample, values, rng, Constraints(max_size=60))
+    kept = annealed(sample, values, rng, ListLimits(max_size=60))
     assert kept[-1][0].size > 40
     for found, rules in kept:
         heads = [*rules.heads, rules.default]
@@ -87,7 +96,7 @@ def test_the_best_single_test_is_found_among_all_codes(seed):
     ]
     pairs = list(itertools.permutations(range(N_HEADS), 2))
     best = max(value_of(sample.codes, values, [[test]], heads) for test in tests for heads in pairs)
-    found, _ = annealed(sample, values, rng, Constraints(max_size=1))[-1]
+    found, _ = annealed(sample, values, rng, ListLimits(max_size=1))[-1]
     assert found.value == pytest.approx(best, abs=1e-2)
 
 
@@ -95,7 +104,7 @@ def test_the_best_single_test_is_found_among_all_codes(seed):
 def test_constraints_hold_in_every_kept_list(seed):
     sample, values, rng = problem(seed)
     allowed = [[1 << op.ABOVE] * 3, [1 << op.AT_MOST | 1 << op.EQUALS] * 3, [0] * 3]
-    constraints = Constraints(
+    constraints = ListLimits(
         max_size=12,
         max_rules=5,
         max_conditions=2,
@@ -122,7 +131,7 @@ def test_constraints_hold_in_every_kept_list(seed):
 def test_a_sets_rules_stand_in_the_order_of_their_precision():
     sample, _, rng = problem(0)
     values = np.eye(2)[:, sample.labels] * sample.weights
-    _, rules = annealed(sample, values, rng, Constraints(20, set_priors=np.ones(2)), [0])[-1]
+    _, rules = annealed(sample, values, rng, ListLimits(20, set_priors=np.ones(2)), [0])[-1]
     precisions = [
         (values[head] @ covered + 1) / (sample.weights @ covered + 2)
         for body, head in zip(rules.bodies(), rules.heads, strict=True)
@@ -134,10 +143,10 @@ def test_a_sets_rules_stand_in_the_order_of_their_precision():
 def test_each_rule_that_is_scored_is_counted_once():
     # The first move grows the one rule that is right, and no revision of it is worth scoring.
     X = np.arange(64)[:, None] % 2
-    sample = Sample(prepare(as_table(X), as_labels(X[:, 0])))
+    sample = DistinctRows(prepare(TrainingSet(as_table(X), as_labels(X[:, 0])), Settings()))
     values = (np.eye(2)[:, sample.labels] * sample.weights).astype(np.float32)
     data, rng = sample.search_rows(values), np.random.default_rng(0)
-    annealer = Annealer(sample, data, Constraints(max_size=1), rng)
+    annealer = Annealer(sample, data, ListLimits(max_size=1), rng)
     annealer.start(RuleList.of([], 0), 1.0)
     assert annealer.examined == 0
     annealer.run(Effort(1), 1, 1, 1.0, heat=0.0)

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from rulewright.kernels.binning import MAX_LEVELS, Levels, encode, find_levels
-from rulewright.kernels.intrinsics import KEY_LANES
-from rulewright.kernels.level_index import encode_indexed, index_levels
+from rulewright.kernels.compiling.intrinsics import KEY_LANES
+from rulewright.kernels.core.binning import MAX_LEVELS, Levels, encode, find_levels
+from rulewright.kernels.core.level_index import encode_indexed, index_levels
 
 
 def plain_encode(values, sample, max_bins):

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from rulewright.kernels.boosted_trees import BoostingData, TreeSettings, add_tree
-from rulewright.kernels.rng import random_state
-from rulewright.training.event_teacher import empty_tree
+from rulewright.kernels.core.rng import random_state
+from rulewright.kernels.scores.boosted_trees import BoostingData, TreeSettings, add_tree
+from rulewright.learning.lists.event_teacher import empty_tree
 
 RIDGE, RATE, DEPTH, N_BINS, N_REAL = 2.0, 0.3, 3, 6, 600
 

@@ -9,19 +9,18 @@ import pytest
 
 from rulewright.heuristics import get
 from rulewright.heuristics.heuristic import bound_of
-from rulewright.kernels.body import ABOVE, AT_MOST
-from rulewright.kernels.conjunctions import (
+from rulewright.kernels.core.body import ABOVE, AT_MOST
+from rulewright.kernels.core.heuristic import compile_heuristic
+from rulewright.kernels.core.records import MinCoverage, Scorer
+from rulewright.kernels.rule.conjunctions import (
     UNUSED,
     Objective,
     StopTest,
     Taken,
     score_conjunctions,
 )
-from rulewright.kernels.heuristic import compile_heuristic
-from rulewright.kernels.records import MinCoverage, Scorer
-from rulewright.training import exhaustive
-from rulewright.training.conjunctions import ConditionTable
-from rulewright.training.exhaustive import ExhaustiveSearch, compile_bound
+from rulewright.learning.growing.conjunctions import ConditionTable
+from rulewright.learning.growing.exhaustive import ExhaustiveSearch, compile_bound
 from tests.kernels import plain
 from tests.kernels.cases import Case
 
@@ -80,14 +79,13 @@ def ranking(entries):
     return np.array(ranked).reshape(-1, 4) * [-1, -1, 1, 1]
 
 
-def test_the_leaders_are_those_of_brute_force_however_often_it_pauses(monkeypatch):
-    monkeypatch.setattr(exhaustive, "_WORK_A_CALL", 500)
+def test_the_leaders_are_those_of_brute_force_however_often_it_pauses():
     examined = listed = 0
     for problem in problems(range(40)):
         longest = 4 if len(problem.table) < 20 else 3
         everything = problem.everything(longest)
         search = ExhaustiveSearch(problem.table, problem.objective, longest, k=7)
-        assert search.run(lambda: True)
+        assert search.run(lambda: True, work_between_asks=500)
         members, figures = search.found
         np.testing.assert_allclose(figures, ranking(everything.items())[:7], atol=1e-8)
         bodies = [tuple(sorted(set(one) - {UNUSED})) for one in members.tolist()]

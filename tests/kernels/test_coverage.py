@@ -1,6 +1,6 @@
 import numpy as np
 
-from rulewright.kernels.bitset import (
+from rulewright.kernels.core.bitset import (
     class_counts,
     contains,
     pack,
@@ -9,8 +9,8 @@ from rulewright.kernels.bitset import (
     unpack,
     weighted_count,
 )
-from rulewright.kernels.body import TOP_CODE
-from rulewright.kernels.coverage import count_body, label_counts, rows_between
+from rulewright.kernels.core.body import TOP_CODE
+from rulewright.kernels.core.coverage import count_body, label_counts, rows_between
 from tests.kernels import plain
 from tests.kernels.cases import Case, as_array
 

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from rulewright.kernels.bitset import pack
-from rulewright.kernels.grow import find_rule, refinements
-from rulewright.kernels.heuristic import rank_key
-from rulewright.kernels.histogram import empty_histograms
-from rulewright.kernels.prune import best_prefix, drop_conditions
-from rulewright.kernels.records import NO_LIMIT, MinCoverage
+from rulewright.kernels.core.bitset import pack
+from rulewright.kernels.core.heuristic import rank_key
+from rulewright.kernels.core.histogram import empty_histograms
+from rulewright.kernels.core.records import NO_LIMIT, MinCoverage
+from rulewright.kernels.rule.grow import find_rule, refinements
+from rulewright.kernels.rule.prune import best_prefix, drop_conditions
 from tests.kernels import plain
 from tests.kernels.cases import Case, as_array, as_list, compiled, config_of
 

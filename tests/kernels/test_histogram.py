@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 
-from rulewright.kernels.bitset import pack
-from rulewright.kernels.histogram import (
+from rulewright.kernels.compiling.jit import kernel
+from rulewright.kernels.core.bitset import pack
+from rulewright.kernels.core.histogram import (
     Histograms,
     build_histograms,
     empty_histograms,
     with_copies,
 )
-from rulewright.kernels.jit import kernel
-from rulewright.kernels.records import FEATURE, NO_LIMIT, UNIT_WEIGHTS, BinnedData, Examples
+from rulewright.kernels.core.records import FEATURE, NO_LIMIT, UNIT_WEIGHTS, BinnedData, Examples
 
 
 @kernel

@@ -18,8 +18,8 @@ import pytest
 from numba.core import event
 from numpy.typing import NDArray
 
-from rulewright.kernels import cache, jit, numba_internals
-from rulewright.kernels.signatures import Array
+from rulewright.kernels.compiling import cache, jit, numba_internals
+from rulewright.kernels.compiling.signatures import Array
 
 PAIR = np.dtype([("column", np.int32), ("score", np.float64)], align=True)
 Codes = Annotated[NDArray[np.uint16], Array(np.uint16, 2, readonly=True)]
@@ -130,7 +130,7 @@ def test_bounds_checks_reach_the_helpers():
 
 
 HELPER = """
-from rulewright.kernels.jit import jit
+from rulewright.kernels.compiling.jit import jit
 
 @jit(allocates=False)
 def step():
@@ -141,7 +141,7 @@ KERNEL = """'''A docstring
 of the kernel's module.
 '''
 from typing import NamedTuple
-from rulewright.kernels.jit import kernel
+from rulewright.kernels.compiling.jit import kernel
 from .deep.helper import step
 
 class Place(NamedTuple):
@@ -290,8 +290,7 @@ def test_writers_share_a_folder(tmp_path, monkeypatch):
 
 
 def test_all_kernels_can_be_compiled_ahead_of_their_use(installed, monkeypatch):
-    monkeypatch.setattr(jit, "_loaders", [])
     monkeypatch.syspath_prepend(installed.root)
     importlib.import_module(installed.name)
-    jit.load_kernels()
+    jit.load_kernels(installed.name)
     assert installed.run() == (11, False)

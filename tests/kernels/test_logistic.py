@@ -1,8 +1,13 @@
 import numpy as np
 import pytest
 
-from rulewright.kernels.bitset import pack
-from rulewright.kernels.logistic import HeadOdds, gradient_and_hessian, multiply_odds, residuals
+from rulewright.kernels.core.bitset import pack
+from rulewright.kernels.scores.logistic import (
+    HeadOdds,
+    gradient_and_hessian,
+    multiply_odds,
+    residuals,
+)
 
 
 @pytest.mark.parametrize("n_rows", [1, 64, 65, 200])

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from rulewright.kernels.bitset import pack
-from rulewright.kernels.covering import CoveringPlan
-from rulewright.kernels.optimize import MAX_PASSES, grow_list, prune_list, score_list
-from rulewright.kernels.records import NO_CLASS, NO_LIMIT, CostWeights, ListProblem
+from rulewright.kernels.core.bitset import pack
+from rulewright.kernels.core.records import NO_CLASS, NO_LIMIT, CostWeights, ListProblem
+from rulewright.kernels.lists.covering import CoveringPlan
+from rulewright.kernels.lists.optimize import MAX_PASSES, grow_list, prune_list, score_list
 from tests.kernels import plain, plain_optimize
 from tests.kernels.cases import Case, as_list, as_rule_list, config_of
 

@@ -1,12 +1,12 @@
 import numpy as np
 
-from rulewright.kernels.bitset import pack
-from rulewright.kernels.heuristic import compile_heuristic
-from rulewright.kernels.holdout import HoldoutPlan, hash_rows, split_examples
-from rulewright.kernels.mdl import MdlParams
-from rulewright.kernels.prune import prefix_covering
-from rulewright.kernels.records import Examples, SearchConfig
-from rulewright.kernels.ripper import RipperConfig, RipperProblem, delete_rules, ripper_pass
+from rulewright.kernels.core.bitset import pack
+from rulewright.kernels.core.heuristic import compile_heuristic
+from rulewright.kernels.core.records import Examples, SearchConfig
+from rulewright.kernels.lists.mdl import MdlParams
+from rulewright.kernels.lists.ripper import RipperConfig, RipperProblem, delete_rules, ripper_pass
+from rulewright.kernels.rule.holdout import HoldoutPlan, hash_rows, split_examples
+from rulewright.kernels.rule.prune import prefix_covering
 from tests.kernels import plain_ripper
 from tests.kernels.cases import Case, as_array, as_list, as_rule_list
 

@@ -1,11 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.datasets import make_classification
 from sklearn.metrics import log_loss
 
 import rulewright as rw
-from rulewright.learners import small_scorecard
-from rulewright.training import boosting
+from rulewright.learning.scorecards import boosting
 
 
 def fit(X, y, sample_weight=None, **settings):
@@ -66,12 +67,12 @@ def test_the_conditions_are_capped(blobs, cap):
     assert all(sum(rule.counts) >= 30 for rule in model.rules)
 
 
-def test_swapping_tests_beats_picking_from_a_large_scorecard(blobs, monkeypatch):
+def test_a_capped_scorecard_beats_the_first_rules_of_a_large_one(blobs):
     X, y = blobs
-    small = fit(X, y, max_total_conditions=12)
-    monkeypatch.setattr(small_scorecard, "_MOST_PASSES", 0)
-    picked = fit(X, y, max_total_conditions=12)
-    assert log_loss(y, small.predict_proba(X)) < log_loss(y, picked.predict_proba(X)) - 0.01
+    small, large = fit(X, y, max_total_conditions=12), fit(X, y)
+    sizes = np.cumsum([len(rule.conditions) for rule in large.rules])
+    first = replace(large, rules=large.rules[: sizes.searchsorted(12, "right")]).recount(X, y)
+    assert log_loss(y, small.predict_proba(X)) < log_loss(y, first.predict_proba(X)) - 0.01
 
 
 def test_a_small_scorecards_points_are_fitted_together():

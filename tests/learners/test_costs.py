@@ -2,12 +2,11 @@ import numpy as np
 import pytest
 
 import rulewright as rw
-from rulewright.io.options import ReadOptions
-from rulewright.io.read import read_training
-from rulewright.learners.cross_validation import cross_validate
-from rulewright.learners.fit import fit_model
-from rulewright.rules.costs import class_weights, cost_matrix
+from rulewright.io.reader import Reader
+from rulewright.learning.plan import settings_for
+from rulewright.learning.validation import cross_validate
 from rulewright.tables.convert import TrainingSet
+from rulewright.tables.costs import class_weights, cost_matrix
 
 CLASSES, COUNTS = ["bad", "good"], np.array([300.0, 700.0])
 KINDS = [rw.RuleClassifier, rw.BoostedRuleClassifier]
@@ -66,14 +65,11 @@ def test_a_matrix_steers_the_head(kind):
 
 @pytest.mark.parametrize("learner", ["default", "boosted"])
 def test_on_credit_costs_beat_blindness_and_refusing_everyone(suite, learner):
-    read = read_training(suite / "credit-g.arff", options=ReadOptions())
+    read = Reader(suite / "credit-g.arff").training()
     training = TrainingSet(read.table, read.labels, None)
 
-    def fit(rows, settings, _):
-        return fit_model(*rows, learner, settings)
-
-    aware = cross_validate(fit, training, {"cost": "5:1"}, 5)
-    blind = cross_validate(fit, training, {}, 5)
+    aware = cross_validate(training, settings_for(learner, {"cost": "5:1"}), 5)
+    blind = cross_validate(training, settings_for(learner, {}), 5)
 
     def cost(validation):
         (_, bad_accepted), (good_refused, _) = validation.confusion.matrix

@@ -4,7 +4,8 @@ import pytest
 from sklearn.datasets import make_classification
 
 from rulewright import RuleClassifier, RulewrightError, RulewrightWarning, read_table
-from rulewright.training import binning, optimize
+from rulewright.learning.binning import mapper as binning
+from rulewright.learning.lists import passes as optimize
 
 VARIANTS = [
     {},

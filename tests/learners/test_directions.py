@@ -160,7 +160,7 @@ def test_auto_keeps_a_cut_that_the_data_is_sure_of():
         ({"monotonic_cst": {"debt": 2}}, "-1, 0 or 1"),
         ({"monotonic_cst": {"debt": 1, 1: -1}}, "both directions"),
         ({"monotonic_cst": [1, 0]}, "each of the 6 columns"),
-        ({"monotonic_cst": {"debt": 1}, "strategy": "set"}, "cannot keep a direction"),
+        ({"monotonic_cst": {"debt": 1}, "strategy": "set"}, "a set with directions"),
         ({"round_to": {"income": 5000}}, "leaves no cut in 'income'"),
         ({"round_to": {"income": 0}}, "above 0"),
         ({"round_to": {"job": 5}}, "cannot be rounded"),
@@ -196,7 +196,7 @@ def test_the_flags_speak_of_the_positive_class(cli, tmp_path, positive, more):
     ("flags", "message"),
     [
         ("--increasing debt --decreasing debt", "both directions"),
-        ("--increasing debt --learner ripper", "cannot keep a direction"),
+        ("--increasing debt --learner cn2-unordered", "a set with directions"),
         ("--round debt", "income=50"),
         ("--round debt=0.1 --round debt=0.2", "two steps"),
     ],

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import rulewright as rw
-from rulewright.learners import fit
-from rulewright.rules.fingerprint import is_training_data
+from rulewright.learning import fit
+from rulewright.rules.assess.fingerprint import is_training_data
 
 N_ROWS = 40_000
 

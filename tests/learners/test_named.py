@@ -14,8 +14,8 @@ from rulewright import (
     RulewrightError,
     read_table,
 )
-from rulewright.learners import cn2, ripper
-from rulewright.training import binning
+from rulewright.learning.binning import mapper as binning
+from rulewright.learning.learners import cn2
 
 LEARNERS = {
     "ripper": RipperClassifier,
@@ -166,11 +166,11 @@ def test_ripper_takes_the_rarest_class_first_and_its_passes_shorten_the_list():
     assert RipperClassifier(optimizations=0).fit(X, y).model_.n_conditions > model.n_conditions
 
 
-def test_ripper_learns_the_same_when_it_pauses_after_each_rule(monkeypatch):
+def test_ripper_learns_the_same_when_a_wide_table_makes_it_pause():
     X, y = planted(noise=0.3)
-    whole = RipperClassifier().fit(X, y).model_
-    monkeypatch.setattr(ripper, "_CELLS_A_CALL", 1)
-    assert RipperClassifier().fit(X, y).model_ == whole
+    wide = X.hstack(pl.DataFrame(np.zeros((len(X), 6000), np.float32)))
+    paused = RipperClassifier(columns=X.columns).fit(wide, y)
+    assert paused.model_.rules == RipperClassifier().fit(X, y).model_.rules
 
 
 def test_ripper_is_close_to_jrip(suite):

@@ -76,11 +76,6 @@ def test_many_classes_of_like_size_are_not_called_rare():
     assert "always answering" in said and "Segment" not in said
 
 
-def test_a_named_learner_refuses_a_positive_class_by_that_name(cli):
-    outcome = cli("fit", "example:wine", "--learner", "ripper", "--positive", "class_0")
-    assert "positive class" in outcome.err and "strategy" not in outcome.err
-
-
 def test_a_coverage_that_no_class_can_fill():
     [said] = notices(rw.RipperClassifier(min_coverage="50%").fit, *claims())
     assert "must cover 1,000 rows" in said and "class_weight" not in said

@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 import rulewright as rw
+from rulewright.learning.scorecards.banding import best_bands
 from rulewright.rules.points_table import bands_of, cutoff_of
 from rulewright.rules.validate import validation_errors
-from rulewright.training.banding import best_bands
 from tests.learners.test_directions import applicants, assert_counts_are_true, thresholds
 
 pytestmark = pytest.mark.filterwarnings("ignore::rulewright.RulewrightWarning")
@@ -125,7 +125,7 @@ def test_limits_that_bands_cannot_keep_give_single_tests():
     for limit in ({"max_rules": 4}, {"max_total_conditions": 4}):
         model = fit(X, y, **limit)
         assert model.scale is None and model.n_rules == model.n_conditions == 4
-    with pytest.raises(rw.RulewrightError, match="points table, which cannot keep to max_rules"):
+    with pytest.raises(rw.RulewrightError, match="points table, which takes no max_rules"):
         fit(X, y, max_rules=4, base_score=500)
     with pytest.raises(rw.RulewrightError, match="points table, which needs two classes"):
         fit(X, np.arange(1500) % 3, points_to_double=40)

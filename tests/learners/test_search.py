@@ -11,7 +11,7 @@ from sklearn.datasets import load_iris
 
 import rulewright as rw
 from rulewright.cli import main
-from rulewright.training.strategies import SEARCHES, error_after_search
+from rulewright.learning.growing.strategies import SEARCHES, error_after_search
 from tests.learners.test_pinned import loans
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*[Nn]o rule:rulewright.RulewrightWarning")
@@ -202,10 +202,12 @@ def test_exhaustive_search_finds_parity(bits, limit):
         assert learner.fit(X, y).score(X, y) == 1
 
 
-def test_an_exhaustive_search_without_a_length_says_how_far_it_got(monkeypatch):
-    monkeypatch.setattr("rulewright.training.strategies._WORK_A_RULE", 1)
+def test_an_exhaustive_search_without_a_length_says_how_far_it_got():
+    rng = np.random.default_rng(0)
     with pytest.warns(rw.RulewrightWarning, match="proved best only among those of up to"):
-        rw.RuleClassifier(search="exhaustive", max_rules=1, **PLAIN).fit(*noisy(0))
+        rw.RuleClassifier(search="exhaustive", max_rules=1, **PLAIN).fit(
+            rng.integers(8, size=(2000, 30)), rng.integers(2, size=2000)
+        )
 
 
 def test_the_layered_estimate_is_where_chance_has_even_odds():
@@ -230,11 +232,8 @@ def test_a_function_may_find_the_rules():
     ("settings", "message"),
     [
         ({"search": "exhaustiv"}, "Did you mean 'exhaustive'"),
-        ({"search": "layered", "beam_width": 3}, "no beam_width"),
-        ({"search": "bottom-up", "inverted": True}, "cannot heed"),
-        ({"search": "exhaustive", "max_total_conditions": 5}, "cannot heed search"),
-        ({"stop": "pr < 0.9", "max_total_conditions": 5}, "cannot heed stop"),
-        ({"stop": "pr < 0.9", "round_to": "auto"}, "might not obey"),
+        ({"search": "layered", "beam_width": 3}, "with beam_width"),
+        ({"search": "bottom-up", "inverted": True}, "with inverted"),
         ({"exact": "yes"}, "True or False"),
         ({"search": lambda problem: "x0 > 1"}, "Return a rule"),
         ({"search": lambda problem: problem.evaluate(["x0 > 1"])}, "none of this problem's"),

@@ -5,15 +5,8 @@ import polars as pl
 import pytest
 
 import rulewright as rw
-from rulewright.io.examples import load_example
-from rulewright.learners import segments
-from rulewright.training.segment_rates import SegmentCounts, expected_rates
-
-
-@pytest.fixture(autouse=True)
-def short_search(monkeypatch):
-    monkeypatch.setattr(segments, "_WORK_A_ROW", 2e3)
-    monkeypatch.setattr(segments, "_ENOUGH_ROWS", 5000)
+from rulewright.io.formats.examples import load_example
+from rulewright.learning.lists.segment_rates import SegmentCounts, expected_rates
 
 
 def cases(size=4000, seed=0):
@@ -84,18 +77,13 @@ def test_an_impossible_floor_is_refused_with_one_that_can_be_had():
         ({"review": 1e-4}, "least that can be flagged is 0.025%"),
         ({"review": 0.01, "min_coverage": 100}, "less than min_coverage"),
         ({"positive": "bda"}, "'bda'"),
-        ({"value": "amonut"}, "no column.*'amount'"),
+        ({"value": "amonut"}, "Unknown column.*'amount'"),
         ({"value": "kind"}, "must be an amount"),
     ],
 )
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(rw.RulewrightError, match=message):
         fit(**settings)
-
-
-def test_given_rules_are_refused():
-    with pytest.raises(rw.RulewrightError, match="cannot start from"):
-        rw.SegmentClassifier().fit(X, y, start_from="IF debt > 5 THEN bad")
 
 
 def test_a_category_that_is_too_large_is_divided():
@@ -157,11 +145,11 @@ def test_a_table_of_counts_gives_its_own_rates():
     assert learner.predict(table)[::2].tolist() == ["bad", "bad", "good"]
 
 
-def test_a_sampled_table_keeps_the_budget_on_all_rows_for_any_threads(monkeypatch):
-    monkeypatch.setattr(segments, "_MOST_ROWS", 5000)
-    one, two = (fit(NEW, NEW_Y, review=0.05, value="amount", n_jobs=n) for n in (1, 2))
+def test_a_sampled_table_keeps_the_budget_on_all_rows_for_any_threads():
+    long, labels = cases(80_000, 2)
+    one, two = (fit(long, labels, review=0.05, value="amount", n_jobs=n) for n in (1, 2))
     assert one.model_ == two.model_
-    assert 0.047 < np.mean(one.predict(NEW) == "bad") <= 0.05
+    assert 0.047 < np.mean(one.predict(long) == "bad") <= 0.05
 
 
 def test_a_noise_column_of_many_values_is_not_used():
@@ -264,8 +252,6 @@ def test_the_command_that_plain_fit_suggests_finds_segments(cli, tmp_path):
     ("flags", "message"),
     [
         (["--learner", "ripper"], "rulewright cut"),
-        (["--cost", "5:1"], "no costs"),
-        (["--budget", "5s"], "The share to flag is --review"),
     ],
 )
 def test_flags_that_do_not_go_with_segments(cli, flags, message):

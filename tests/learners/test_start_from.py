@@ -3,8 +3,8 @@ import polars as pl
 import pytest
 
 import rulewright as rw
-from rulewright.rules.fingerprint import is_training_data
-from rulewright.rules.text.printer import rule_texts
+from rulewright.rules.assess.fingerprint import is_training_data
+from rulewright.rules.decisions import decision_of
 
 LIST = "IF age >= 70.25 THEN yes\nIF job not in {clerk, smith} AND age < 20 THEN no"
 SET = "RULE SET\nIF age >= 70.25 THEN yes"
@@ -31,7 +31,7 @@ def test_the_rules_are_kept_and_the_rest_is_learned(data, kind, text):
     X, y = data
     model = kind().fit(X, y, start_from=text).model_
     given = [line for line in text.splitlines() if line.startswith("IF")]
-    assert rule_texts(model)[: len(given)] == given
+    assert decision_of(model).texts()[: len(given)] == given
     assert {test.column for rule in model.rules[len(given) :] for test in rule.conditions} >= {
         "income"
     }
@@ -54,7 +54,7 @@ def test_the_one_free_rule_goes_to_what_the_expert_missed(data, kind, text):
 def test_the_experts_rules_count_towards_the_limit(data, kind, text):
     given = text.count("IF")
     assert kind(max_rules=given).fit(*data, start_from=text).model_.n_rules == given
-    with pytest.raises(rw.RulewrightError, match=f"already {given}"):
+    with pytest.raises(rw.RulewrightError, match=f"already take {given}"):
         kind(max_rules=given - 1).fit(*data, start_from=text)
 
 
@@ -62,7 +62,7 @@ def test_a_wrong_rule_and_one_that_never_fires_stay(data):
     X, y = data
     text = "IF age > 500 THEN yes\nIF age > 80 THEN no"
     model = rw.RuleClassifier(min_coverage=10).fit(X, y, start_from=text).model_
-    assert rule_texts(model)[:2] == text.splitlines()
+    assert decision_of(model).texts()[:2] == text.splitlines()
     assert set(model.predict(X.filter(pl.col("age") > 80))) == {"no"}
 
 

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from rulewright import RulewrightError
-from rulewright.learners.trace import refinement_path
+from rulewright.learning.growing.trace import refinement_path
 
 # Of 16 rows, the 3 red ones of size 5 or more are "yes".
 X = pl.DataFrame({"colour": ["red"] * 7 + ["blue"] * 9, "size": [1, 2, 3, 3, 5, 6, 7] * 2 + [8, 9]})

@@ -7,11 +7,12 @@ import pytest
 from sklearn.model_selection import KFold, cross_val_score
 
 import rulewright as rw
-from rulewright.tables.convert import as_table
+from rulewright.learning.binning.prepare import prepare
+from rulewright.learning.binning.subsample import subsample
+from rulewright.learning.binning.thresholds import shortest_cut
+from rulewright.learning.settings import Settings
+from rulewright.tables.convert import TrainingSet, as_table
 from rulewright.tables.labels import as_labels
-from rulewright.training.prepare import prepare
-from rulewright.training.sampling import subsample
-from rulewright.training.thresholds import shortest_cut
 from tests.learners.test_pinned import loans
 
 pytestmark = pytest.mark.filterwarnings("ignore::rulewright.RulewrightWarning")
@@ -92,7 +93,10 @@ def test_counts_too_large_to_write_out_are_binned_as_rows(name):
     X, y = loans(500, 2)
     weights = np.random.default_rng(0).integers(1, 150, size=500)
     repeats = np.repeat(np.arange(500), weights)
-    assert prepare(as_table(X), as_labels(y), weights.astype(float)).n_rows < 1000
+    assert (
+        prepare(TrainingSet(as_table(X), as_labels(y), weights.astype(float)), Settings()).n_rows
+        < 1000
+    )
     weighted, repeated = (
         LEARNERS[name]().fit(*d) for d in [(X, y, weights), (X[repeats], y[repeats])]
     )
@@ -124,7 +128,7 @@ def test_uneven_ratios_are_no_evidence(kind):
 def test_a_sample_has_its_size_and_the_shares_of_the_weight():
     rng = np.random.default_rng(0)
     x, weights = rng.random(50_000), rng.pareto(1.1, 50_000)
-    task = prepare(as_table(x[:, None]), as_labels(x > 0.7), weights)
+    task = prepare(TrainingSet(as_table(x[:, None]), as_labels(x > 0.7), weights), Settings())
     sample = subsample(task, 5000)
     assert sample.n_rows == pytest.approx(5000, rel=0.05)
     assert sample.counts(sample.rows) * 10 == pytest.approx(task.counts(task.rows), rel=0.03)

@@ -12,8 +12,8 @@ from datetime import date, datetime, timedelta
 
 import polars as pl
 
+from rulewright.rules.decisions import decision_of
 from rulewright.rules.model import as_model
-from rulewright.rules.predictor import decision_order
 from rulewright.rules.rule import Condition, Rule, Rules
 from rulewright.tables.table import Column
 
@@ -111,7 +111,7 @@ def reference_fires(model, rule, row):
 
 def reference_rule(model, row):
     """The index of the rule that decides a row in a list or a set; n_rules for the default."""
-    fired = (at for at in decision_order(model) if reference_fires(model, model.rules[at], row))
+    fired = (at for at in decision_of(model).order if reference_fires(model, model.rules[at], row))
     return next(fired, model.n_rules)
 
 

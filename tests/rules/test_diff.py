@@ -4,9 +4,9 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from rulewright.errors import RulewrightError
 from rulewright.rules import parse_rules
-from rulewright.rules.intervals import wilson
+from rulewright.rules.assess.share import Share
+from rulewright.runtime.errors import RulewrightError
 from tests.rules.policies import TABLE, annotated, random_table
 from tests.rules.strategies import awkward_rows, random_model
 
@@ -104,7 +104,7 @@ def test_the_rows_that_swap_and_their_event_rates():
         ("none", 3, 0),
         ("none", 2, 1),
     ]
-    assert (found.swaps[0].low, found.swaps[0].high) == pytest.approx(wilson(1, 3))
+    assert (found.swaps[0].low, found.swaps[0].high) == pytest.approx(Share(1 / 3, 3).interval())
     assert "".join(found.rows.index[found.rows["swapped"]]) == "defij"
     weighted = old.diff(new, X, [0, 0, 0, 1] + [0] * 6, positive=1, sample_weight=range(10))
     assert weighted.swaps[0].event_rate == pytest.approx(3 / 12)

@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from rulewright.errors import RulewrightError
-from rulewright.rules import directions, parse_rules
-from rulewright.rules.directions import read_directions, violations, with_orders
+from rulewright.rules import parse_rules
+from rulewright.rules.assess import directions
+from rulewright.rules.assess.directions import read_directions, violations, with_orders
 from rulewright.rules.model import RuleModel
 from rulewright.rules.rule import Condition, Rule
+from rulewright.runtime.errors import RulewrightError
 from rulewright.tables.table import Column
 from tests.rules.strategies import random_model
 

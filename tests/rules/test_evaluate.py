@@ -5,12 +5,13 @@ import polars as pl
 import pytest
 from sklearn import metrics
 
-from rulewright.errors import RulewrightError, RulewrightWarning
 from rulewright.rules import parse_rules
-from rulewright.rules.evaluate import confusion_of, evaluate, remarks
-from rulewright.rules.fingerprint import is_training_data, with_fingerprint
+from rulewright.rules.assess.confusion import confusion_of
+from rulewright.rules.assess.evaluate import evaluate, remarks
+from rulewright.rules.assess.fingerprint import is_training_data, with_fingerprint
 from rulewright.rules.json_format import from_json, to_json
 from rulewright.rules.model import as_model
+from rulewright.runtime.errors import RulewrightError, RulewrightWarning
 from rulewright.tables.convert import as_table
 from rulewright.tables.labels import as_labels
 from tests.rules.strategies import (

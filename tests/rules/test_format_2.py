@@ -8,11 +8,11 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from rulewright.errors import RulewrightError
 from rulewright.rules import load, parse_rules
 from rulewright.rules.json_format import from_json, to_json
 from rulewright.rules.model import as_model
 from rulewright.rules.points_table import cutoff_of, with_cutoff
+from rulewright.runtime.errors import RulewrightError
 from tests.rules.policies import TABLE, annotated, random_table
 from tests.rules.strategies import EXTREME, awkward_rows, random_model
 from tests.rules.test_storage import slots

@@ -3,7 +3,8 @@ import pytest
 from sklearn import metrics
 
 from rulewright import RulewrightError
-from rulewright.rules.gains import as_share, gains
+from rulewright.rules.assess.curve import gains
+from rulewright.runtime.checks import as_share
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from rulewright import RulewrightError, RulewrightWarning, parse_rules
-from rulewright.views.checks import check_remarks
+from rulewright.views.model.checks import check_remarks
 
 BODIES = "IF x = 0 THEN bad\nIF x = 1 THEN bad\nIF x = 2 THEN bad\nIF x = 3 THEN bad\n"
 RATES = np.array([0.4, 0.4, 0.3, 0.4, 0.04])

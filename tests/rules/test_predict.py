@@ -7,10 +7,10 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from rulewright.errors import RulewrightError, RulewrightWarning
 from rulewright.rules import RuleModel, parse_rules
 from rulewright.rules.predict import CategoryWatch, predict
 from rulewright.rules.rule import Condition, Rule
+from rulewright.runtime.errors import RulewrightError, RulewrightWarning
 from rulewright.tables.table import Column
 
 MODEL = RuleModel(

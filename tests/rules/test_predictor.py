@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from rulewright.rules import parse_rules, predictor
+from rulewright.rules import parse_rules
 from tests.rules.strategies import (
     EXTREME,
     KINDS,
@@ -15,7 +15,7 @@ from tests.rules.strategies import (
     reference_rule,
 )
 
-pytestmark = pytest.mark.filterwarnings("ignore::rulewright.errors.RulewrightWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::rulewright.runtime.errors.RulewrightWarning")
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -33,14 +33,12 @@ def test_predictions_equal_the_reference_and_agree_with_probabilities(kind):
 
 
 @pytest.mark.parametrize("kind", ["list", "set"])
-def test_many_stages_and_blocks_name_the_same_rule(kind, monkeypatch):
-    monkeypatch.setattr(predictor, "_STAGE_RULES", 2)
-    monkeypatch.setattr(predictor, "_BLOCK_ROWS", 70)
-    for seed in range(15):
-        model = random_model(seed, kind, n_rules=15)
+def test_many_stages_and_blocks_name_the_same_rule(kind):
+    for seed in range(5):
+        model = random_model(seed, kind, n_rules=100)
         frame = awkward_rows(model, seed, 200)
-        expected = [(reference_rule(model, row) + 1) % 16 for row in frame.iter_rows(named=True)]
-        assert model.explain(frame)["rule"].to_list() == expected
+        expected = [(reference_rule(model, row) + 1) % 101 for row in frame.iter_rows(named=True)]
+        assert model.explain(pl.concat([frame] * 100))["rule"].to_list() == expected * 100
 
 
 def test_a_scorecard_lists_the_rules_that_fire():

@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 import rulewright as rw
-from rulewright.rules.intervals import ratio_interval, wilson
-from rulewright.views.protected import groups_text
+from rulewright.rules.assess.share import Share
+from rulewright.views.model.protected import groups_text
 
 MODEL = rw.parse_rules(
     "IF role = Husband THEN good\nIF debt > 5 AND noise > 0.5 THEN bad\nELSE good"
@@ -40,7 +40,7 @@ def test_each_figure_is_what_counting_gives():
     assert f["false_positive_rate"] == pytest.approx(flagged[women & ~bad].mean())
     missed = (~flagged)[men & bad]
     assert column.groups[1].false_negative_rate == pytest.approx(
-        (missed.mean(), *wilson(missed.sum(), len(missed)))
+        (missed.mean(), *Share(missed.mean(), len(missed)).interval())
     )
     assert MODEL.groups(X, y, "sex", positive="bad", favourable=True).columns[0].best_treated == "f"
     assert "fair or lawful" in groups_text(report)
@@ -50,7 +50,7 @@ def test_each_figure_is_what_counting_gives():
 def test_the_interval_of_a_ratio_covers_the_truth(share, rows):
     rng = np.random.default_rng(0)
     draws = zip(rng.binomial(rows, share, 1500), rng.binomial(300, 0.2, 1500), strict=True)
-    ends = [ratio_interval(a / rows, rows, b / 300, 300) for a, b in draws]
+    ends = [Share(a / rows, rows).ratio_interval(Share(b / 300, 300)) for a, b in draws]
     assert 0.93 < np.mean([low <= share / 0.2 <= high for low, high in ends]) < 0.975
 
 
@@ -116,7 +116,7 @@ def test_no_learner_tests_a_protected_column(learner):
 @pytest.mark.parametrize(
     ("protected", "message"),
     [
-        ("gender", "lacks the protected column 'gender'"),
+        ("gender", "Unknown column 'gender' for the protected"),
         ("sex,rol", "'rol'.*Did you mean 'role'"),
         ("sex=1", "cannot be cut"),
         ("age=old", "cannot be cut at 'old'"),

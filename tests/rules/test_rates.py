@@ -7,6 +7,7 @@ import pytest
 
 import rulewright as rw
 from rulewright import RulewrightError, RulewrightWarning, parse_rules
+from rulewright.rules.origin import Origin
 
 pytestmark = pytest.mark.filterwarnings("error::rulewright.RulewrightWarning")
 X = {"x": [0, 1, 2]}
@@ -99,7 +100,9 @@ def test_a_cut_leaves_a_scorecards_rates_as_they_were():
     cut = rw.space.best_cut(model, rows, y, cost=9)
     assert cut.base_points != model.base_points
     assert cut.rate(rows) == pytest.approx(model.rate(rows))
-    as_released = replace(model, base_points=cut.base_points, origin={"cut": cut.origin["cut"]})
+    as_released = replace(
+        model, base_points=cut.base_points, provenance=Origin(cut=cut.provenance.cut)
+    )
     assert as_released.rate(rows) == pytest.approx(model.rate(rows))
     with warnings.catch_warnings(action="ignore"):
         assert parse_rules(str(cut)).rate(rows) == pytest.approx(model.rate(rows), rel=1e-4)

@@ -1,10 +1,10 @@
 import polars as pl
 import pytest
 
-from rulewright.errors import RulewrightError
 from rulewright.rules import parse_rules
-from rulewright.rules.reasons import reason_order
+from rulewright.rules.decisions import decision_of
 from rulewright.rules.rule import Rule
+from rulewright.runtime.errors import RulewrightError
 from tests.rules.policies import TABLE, annotated, random_table
 from tests.rules.strategies import awkward_rows, random_model, reference_fires, reference_scores
 
@@ -86,7 +86,7 @@ def test_any_model_follows_its_order_and_names_nothing_twice_or_favourable():
     for seed in range(80):
         model = annotated(random_table(seed) if seed % 4 == 3 else random_model(seed), seed)
         head, rows = seed % len(model.classes), awkward_rows(model, seed, 30)
-        label, order = model.classes[head], reason_order(model, head)
+        label, order = model.classes[head], decision_of(model).reasons(head)
         found = model.reasons(rows, label, 3)
         assert found.rows() == [walked(model, order, row, 3) for row in rows.iter_rows(named=True)]
         assert found.equals(parse_rules(str(model)).reasons(rows, label, 3))

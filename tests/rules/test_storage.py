@@ -8,11 +8,11 @@ import polars as pl
 import pytest
 
 import rulewright as rw
-from rulewright.errors import RulewrightError
 from rulewright.rules import load, parse_rules, storage
 from rulewright.rules.json_format import from_json, to_json
 from rulewright.rules.model import as_model
 from rulewright.rules.rule import Rule
+from rulewright.runtime.errors import RulewrightError
 from tests.rules.strategies import EXTREME, random_model
 
 TEXT = "IF größe > 1 THEN a\nELSE b"

@@ -10,18 +10,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rulewright.errors import RulewrightError
 from rulewright.rules import RuleModel, parse_rules
+from rulewright.rules.decisions import decision_of
+from rulewright.rules.decisions.shares import rule_probabilities
 from rulewright.rules.json_format import from_json, to_json
 from rulewright.rules.model import as_model
-from rulewright.rules.predictor import predictor_of
+from rulewright.rules.origin import Origin
 from rulewright.rules.rule import Condition, Rule
 from rulewright.rules.text.resolve import MAX_TEXT, from_text
 from rulewright.rules.validate import validation_errors
+from rulewright.runtime.errors import RulewrightError
 from rulewright.tables.table import Column
 from tests.rules.strategies import EXTREME, KINDS, awkward_rows, random_model
 
-pytestmark = pytest.mark.filterwarnings("ignore::rulewright.errors.RulewrightWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::rulewright.runtime.errors.RulewrightWarning")
 
 
 def one_rule(column, op, value, classes=("a", "b"), target="class"):
@@ -154,7 +156,9 @@ def test_size_limits():
 
 def test_a_printout_keeps_what_a_file_reader_needs():
     model = one_rule(Column("area", "categorical", ("EU", "NA", "US", "eu")), "!=", "EU")
-    again = parse_rules(str(replace(model, origin={"reading": {"missing": ["-999", "n/k"]}})))
+    again = parse_rules(
+        str(replace(model, provenance=Origin.read({"reading": {"missing": ["-999", "n/k"]}})))
+    )
     assert set(again.columns[0].categories) == {"EU", "NA", "eu"}
     assert again.origin["reading"]["missing"] == ["-999", "n/k"]
 
@@ -190,10 +194,7 @@ def check_fuzzed(seed):
         assert list(validation_errors(model)) == []
         assert as_model(from_json(to_json(model))) == model
         assert parse_rules(str(model)).rules == model.rules
-        assert (
-            np.isfinite(predictor_of(model).probabilities).all()
-            and predictor_of(model).stages is not None
-        )
+        assert all(np.isfinite(rule_probabilities(model)).flat) and decision_of(model).texts()
     return accepted
 
 

@@ -9,7 +9,7 @@ import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
 
 import rulewright as rw
-from rulewright.budget import CLOCKS
+from rulewright.runtime.budget import CLOCKS
 from rulewright.selection import AdhocSearch, ForwardSelection, GeneticSearch, information
 from rulewright.selection.catalogue import SELECTORS, selector_for
 from tests.selection import planted

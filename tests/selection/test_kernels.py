@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from rulewright.kernels.relief import NUMERIC, Neighbourhoods
+from rulewright.kernels.filters.relief import NUMERIC, Neighbourhoods
 from rulewright.selection import MarkovBlanket, Relief, ReliefF
 from rulewright.selection.information import Entropies, equal_frequency_bins, rank_by_g_test
 from rulewright.tables.convert import TrainingSet, as_table

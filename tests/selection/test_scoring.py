@@ -14,9 +14,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 import rulewright as rw
+from rulewright.scoring.splits import wrapper_splitter
 from rulewright.selection import ForwardSelection, RacingSearch, SchemataSearch
 from rulewright.selection.catalogue import SELECTORS, selector_for
-from rulewright.selection.splits import wrapper_splitter
 from tests.selection import planted
 
 WRAPPERS = [name for name, kind in SELECTORS.items() if kind != "filter"]

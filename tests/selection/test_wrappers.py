@@ -7,7 +7,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import rulewright as rw
-from rulewright.estimators import binned
+from rulewright.learning import refit as binned
 from rulewright.selection import (
     AdhocSearch,
     BackwardElimination,
@@ -150,9 +150,8 @@ def test_scikit_learns_learners_get_mixed_data_and_whole_categories(estimator):
 
 def test_a_learner_that_fits_in_its_own_way_is_not_bypassed():
     class Blind(rw.RuleClassifier):
-        def _fit_model(self, table, labels, weights):
-            shuffled = labels._replace(codes=np.sort(labels.codes))
-            return super()._fit_model(table, shuffled, weights)
+        def fit(self, X, y):
+            return super().fit(X, np.sort(y))
 
     selector = ForwardSelection(Blind(), n_features_to_select=2, cv=2).fit(*planted.mixed())
     assert selector.error_ > 0.2

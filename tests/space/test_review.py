@@ -6,6 +6,7 @@ import pytest
 
 import rulewright as rw
 from rulewright import RulewrightError, parse_rules
+from rulewright.rules.origin import Origin
 from rulewright.space import best_cut
 
 pytestmark = pytest.mark.filterwarnings("ignore:The precision is counted on the training rows")
@@ -67,11 +68,9 @@ def test_a_lower_base_rate_lowers_the_precision():
     assert flagged(best_cut(MODELS["list"], min_precision=0.4, share=0.02)) == [1]
 
 
-def test_the_command_says_what_share_means(cli, tmp_path):
+def test_the_command_cuts_to_a_budget(cli, tmp_path):
     path, out = tmp_path / "m.json", tmp_path / "cut.json"
     MODELS["list"].save(path)
-    old, new = cli("cut", path, "--share", "0.05"), cli("cut", path, "--base-rate", "5%")
-    assert old.out == new.out and "give --review" in old.err
     assert "flags 5.00% of the rows" in cli("cut", path, "--review", "5%", "--out", out).out
     assert rw.load(out).evaluate(X, Y).performance.review == 0.05
     assert cli("cut", path, "--review", "5%", "--cost", "3").code == 2
@@ -106,7 +105,9 @@ def test_segments_with_values_are_cut_for_the_most_value():
 def test_a_cut_keeps_the_directions_that_were_learned_and_warns_where_it_cannot_know():
     with pytest.warns(rw.RulewrightWarning, match="check them again"):
         assert best_cut(BY_RATE, review=0.05).check_directions(increasing="b")
-    directed = replace(BY_RATE, origin={"settings": {"monotonic_cst": "{'b': -1}"}})
+    directed = replace(
+        BY_RATE, provenance=Origin.read({"settings": {"monotonic_cst": "{'b': -1}"}})
+    )
     assert best_cut(directed, review=0.05).check_directions(increasing="b") == []
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import rulewright as rw
-from rulewright.learners.trace import Step
+from rulewright.learning.growing.trace import Step
 from rulewright.views import plot_isometrics, plot_nested, plot_path, plot_refinement
 from rulewright.views.style import save_axes
 from tests.space.models import small_model

@@ -77,7 +77,7 @@ def test_the_page_says_what_the_rules_do(page, cli, files):
     assert 1 <= len(re.findall(rb"/Type /Page\b", page.pdf(format="A4"))) <= 2
 
 
-@pytest.mark.filterwarnings("ignore::rulewright.errors.RulewrightWarning")
+@pytest.mark.filterwarnings("ignore::rulewright.runtime.errors.RulewrightWarning")
 @pytest.mark.parametrize("kind", KINDS)
 def test_text_stays_text_and_fits_the_width_of_paper(page, kind):
     model = random_model(5, kind, labels="str", texts=EXTREME, n_rules=6)

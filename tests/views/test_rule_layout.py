@@ -1,7 +1,7 @@
 import pytest
 
 from rulewright import RulewrightError, parse_rules
-from rulewright.views.rule_layout import laid_out
+from rulewright.views.model.rule_layout import laid_out
 from tests.rules.strategies import EXTREME, KINDS, random_model
 
 CODES = ", ".join(f'"code, {number}"' for number in range(200))

@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 
-from rulewright.budget import COMPILATION, Budget
+from rulewright.runtime.budget import COMPILATION, Budget
 
 
 class Actor:

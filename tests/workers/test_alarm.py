@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from rulewright.workers.child import attempt
+from rulewright.contest.running.child import attempt
 
 WORK = """
 def work():

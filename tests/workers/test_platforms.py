@@ -11,8 +11,8 @@ from unittest.mock import MagicMock
 import psutil
 import pytest
 
-from rulewright.budget import CLOCKS
-from rulewright.workers import child, usage, worker
+from rulewright.contest.running import child, usage, worker
+from rulewright.runtime.budget import CLOCKS
 from tests.workers.actors import Actor
 
 BASE, VENV = r"C:\Python\python.exe", r"C:\venv\Scripts\python.exe"
@@ -58,7 +58,7 @@ def test_a_step_shorter_than_a_tick_of_the_clock_is_not_free(monkeypatch):
 
 def test_a_sleeper_is_found_where_every_process_is_called_running(monkeypatch):
     monkeypatch.setattr(psutil.Process, "status", lambda _: psutil.STATUS_RUNNING)
-    monkeypatch.setattr(usage, "_STATUS_TELLS_SLEEP", False)
+    monkeypatch.setattr(usage, "sys", SimpleNamespace(platform="darwin"))
     sleeper = worker.Worker(Actor, worker.WorkerLimits("cpu", memory=2**30, max_idle=0.3))
     try:
         assert sleeper.call("sleep", 10, seconds=30).status == "stalled"

@@ -2,9 +2,9 @@ import psutil
 import pytest
 
 from rulewright import RulewrightError
-from rulewright.workers.pools import Job, run_locally
-from rulewright.workers.usage import parse_memory
-from rulewright.workers.worker import Worker, WorkerLimits
+from rulewright.contest.running.pools import Job, run_locally
+from rulewright.contest.running.usage import parse_memory
+from rulewright.contest.running.worker import Worker, WorkerLimits
 from tests.workers.actors import Actor
 from tests.workers.processes import child_processes, eventually, is_gone
 

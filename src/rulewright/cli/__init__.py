@@ -12,9 +12,9 @@ import typer
 from typer.core import TyperGroup
 
 from rulewright.cli.output import check_results_written, guard_streams, notice, show_warning
-from rulewright.errors import RulewrightError, has_password, without_password
-from rulewright.files import naming_full_disk
-from rulewright.interrupts import exit_on_signals, unwind_on_sigterm
+from rulewright.runtime.errors import RulewrightError, has_password, without_password
+from rulewright.runtime.files import naming_full_disk
+from rulewright.runtime.interrupts import exit_on_signals, unwind_on_sigterm
 from rulewright.version import __version__
 
 # Each is a module here whose `command` is a function, or a Typer group of them.

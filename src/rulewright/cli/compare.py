@@ -7,7 +7,8 @@ import typer
 
 from rulewright.cli.flags import Force, option
 from rulewright.cli.output import Json, print_json
-from rulewright.cli.reading import ReadOptions, with_read_options
+from rulewright.cli.reading import with_read_options
+from rulewright.io.options import ReadOptions
 
 Text = str | None
 Count = int | None
@@ -80,9 +81,9 @@ def command(
     reading: ReadOptions,
 ) -> None:
     """Give each contestant the same time, and say which errs least."""
-    from rulewright.contest import compare
-    from rulewright.views.contest_files import ContestFiles
-    from rulewright.views.contest_terminal import contest_text
+    from rulewright.contest.comparison import compare
+    from rulewright.views.contest.files import ContestFiles
+    from rulewright.views.contest.terminal import contest_text
 
     files = ContestFiles(plot, ranks, report)
     files.check(data, ledger, force)

@@ -7,16 +7,17 @@ import typer
 
 from rulewright.cli.flags import Force
 from rulewright.cli.output import Json, notice, print_json
-from rulewright.cli.reading import ReadOptions, with_read_options
-from rulewright.errors import RulewrightError
-from rulewright.outputs import MODEL, PICTURE, check_outputs
+from rulewright.cli.reading import with_read_options
+from rulewright.io.options import ReadOptions
+from rulewright.io.replacing import MODEL, PICTURE, check_outputs
+from rulewright.runtime.errors import RulewrightError
 
 if TYPE_CHECKING:
     from rulewright.rules import RuleModel
-    from rulewright.space.paths import LabelledRows
+    from rulewright.rules.assess.labelled import LabelledTable
 
 Positive = Annotated[str | None, typer.Option(metavar="CLASS", help="The class that p counts.")]
-Target = Annotated[
+TargetColumn = Annotated[
     str | None, typer.Option(metavar="COLUMN", help="The classes; by default the model's target.")
 ]
 Weight = Annotated[str | None, typer.Option(metavar="COLUMN", help="The rows' weights.")]
@@ -54,18 +55,11 @@ def command(
             "as in these rows.",
         ),
     ] = None,
-    share: Annotated[
-        float | None,
-        typer.Option(
-            metavar="FRACTION",
-            help="Another name for --base-rate. It is not a review budget: that is --review.",
-        ),
-    ] = None,
     reorder: Annotated[
         bool, typer.Option("--reorder", help="First order the rules for the largest area.")
     ] = False,
     positive: Positive = None,
-    target: Target = None,
+    target: TargetColumn = None,
     weight: Weight = None,
     out: Annotated[Path | None, typer.Option(metavar="MODEL", help="Save the new model.")] = None,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw the path.")] = None,
@@ -76,13 +70,15 @@ def command(
     reading: ReadOptions,
 ) -> None:
     """Show what each rule buys, and cut a model to your costs or budget, with no retraining."""
+    from rulewright.rules.assess.review import read_demand
     from rulewright.rules.model import load
-    from rulewright.rules.review import read_demand
+    from rulewright.runtime.checks import as_share
     from rulewright.space.cuts import adjust
-    from rulewright.views.pn_text import finite, path_summary, path_text
-    from rulewright.views.rule_layout import laid_out, terminal_width
+    from rulewright.views.model.rule_layout import laid_out, terminal_width
+    from rulewright.views.pn.text import finite, path_summary, path_text
 
-    demand, share = read_demand(review, min_precision), _base_rate(base_rate, share)
+    demand = read_demand(review, min_precision)
+    share = None if base_rate is None else as_share(base_rate, "--base-rate")
     cutting = cost is not None or share is not None or any(demand)
     if out and not (cutting or reorder):
         raise RulewrightError(
@@ -106,7 +102,7 @@ def command(
     if reorder:
         summary["area_before"] = area_before
     if plot:
-        from rulewright.views.pn_paths import plot_cut
+        from rulewright.views.pn.paths import plot_cut
         from rulewright.views.style import save_axes
 
         save_axes(plot_cut(path, cut, roc=roc), plot)
@@ -120,20 +116,6 @@ def command(
         print(path_text(summary) + (f"\n\n{rules}" if cutting or reorder else ""))
 
 
-def _base_rate(base_rate: str | None, share: float | None) -> float | None:
-    from rulewright.rules.gains import as_share
-
-    if share is None:
-        return None if base_rate is None else as_share(base_rate, "--base-rate")
-    if base_rate is not None:
-        raise RulewrightError("--share is another name for --base-rate. Give one of them.")
-    notice(
-        "Note: --share is the base rate: how common the positive class is where the model will be "
-        "used. To limit the share of the rows that are flagged, give --review."
-    )
-    return share
-
-
 def check_column_flags(data: str | None, target: str | None, weight: str | None) -> None:
     if data is None and (target or weight):
         flag = "--target" if target else "--weight"
@@ -142,13 +124,11 @@ def check_column_flags(data: str | None, target: str | None, weight: str | None)
 
 def read_rows(
     model: "RuleModel", data: str, target: str | None, weight: str | None, reading: ReadOptions
-) -> "LabelledRows | None":
-    from rulewright.io.predict_file import read_for_model
+) -> "LabelledTable | None":
+    from rulewright.io.reader import Reader
     from rulewright.space.paths import labelled_rows
 
-    X, y, weights, notes = read_for_model(
-        model, data, target=target, weight=weight, options=reading
-    )
+    X, y, weights, notes = Reader(data, reading, target, weight).for_model(model)
     for note in notes:
         notice(note)
     return labelled_rows(model, X, y, weights)

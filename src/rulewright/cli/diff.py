@@ -7,9 +7,10 @@ import typer
 
 from rulewright.cli.flags import Force, option
 from rulewright.cli.output import Json, notice, print_json
-from rulewright.cli.reading import ReadOptions, with_read_options
-from rulewright.errors import RulewrightError, counted
-from rulewright.outputs import SWAPS, check_outputs
+from rulewright.cli.reading import with_read_options
+from rulewright.io.options import ReadOptions
+from rulewright.io.replacing import SWAPS, check_outputs
+from rulewright.runtime.errors import RulewrightError, counted
 
 _Text = str | None
 _OUT = "Write the rows that swap, with both predictions, as a .csv, .tsv or .parquet file."
@@ -35,9 +36,10 @@ def command(
 ) -> None:
     """Show the rules added, dropped and changed, and with data the rows that swap."""
     from rulewright.io.diff_file import diff_file
+    from rulewright.io.reader import Reader
     from rulewright.io.write import write_table
     from rulewright.rules.model import load
-    from rulewright.views.diff import diff_json, diff_text
+    from rulewright.views.model.diff import diff_json, diff_text
 
     if keep and out is None:
         raise RulewrightError("--keep copies columns into the file of swapped rows. Give --out.")
@@ -51,12 +53,9 @@ def command(
         found, swapped, notes = diff_file(
             load(old),
             load(new),
-            data,
-            target=target,
-            weight=weight,
+            Reader(data, reading, target, weight),
             positive=positive,
             keep=keep or (),
-            options=reading,
         )
         for note in notes:
             notice(note)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from rulewright.cli.flags import Force, option
-from rulewright.outputs import EXPORTS, check_outputs
+from rulewright.io.replacing import EXPORTS, check_outputs
 
 _Text = str | None
 _DIALECT = (

@@ -15,12 +15,13 @@ from rulewright.cli.flags import (
     option,
     plain_value,
 )
-from rulewright.cli.output import Json, notice, print_json, progress_bar
-from rulewright.cli.reading import ReadOptions, with_read_options
-from rulewright.errors import RulewrightError, counted
-from rulewright.files import replacing_files
-from rulewright.learners.catalogue import LEARNERS
-from rulewright.outputs import FRONT, MODEL, PICTURE, check_outputs
+from rulewright.cli.output import Json, notice, print_json
+from rulewright.cli.reading import with_read_options
+from rulewright.io.options import ReadOptions
+from rulewright.io.replacing import FRONT, MODEL, PICTURE, check_outputs
+from rulewright.learning.plan import LEARNERS, settings_for
+from rulewright.runtime.errors import RulewrightError, counted
+from rulewright.runtime.files import replacing_files
 
 if TYPE_CHECKING:
     from rulewright.rules.model import RuleModel
@@ -101,19 +102,15 @@ def command(
     reading: ReadOptions,
 ) -> None:
     """Learn rules from a table. What is printed can be saved as a .rules file."""
-    if (plot_front or save_front) and budget is None and trials is None:
-        flag = "--plot-front" if plot_front else "--save-front"
-        raise RulewrightError(f"{flag} needs models of many sizes. Give --budget, such as 2s.")
     outputs = (out, MODEL), (plot_front, PICTURE), (save_front, FRONT)
     check_outputs(*outputs, inputs=[data, start_from, test], force=force)
 
-    from rulewright.pipeline import Pipeline, fit_file
-    from rulewright.views.fit import fit_summary, fit_text
-    from rulewright.views.rule_layout import laid_out, terminal_width
+    from rulewright.cli.fit_file import column_selector, fit_file
+    from rulewright.io.reader import Reader
+    from rulewright.learning.fit import Request
+    from rulewright.views.model.fit import fit_summary, fit_text
+    from rulewright.views.model.rule_layout import laid_out, terminal_width
 
-    if any(flag is not None for flag in (review, min_precision, value)):
-        learner = _segment_learner(learner)
-    is_concept = positive is not None and learner not in ("segments", "boosted")
     flags = {
         "heuristic": heuristic,
         "max_rules": max_rules,
@@ -121,7 +118,7 @@ def command(
         "max_total_conditions": max_total_conditions,
         "min_coverage": min_coverage and _number_or_text(min_coverage),
         "operators": operators and [op.strip() for op in ",".join(operators).split(",")],
-        "strategy": strategy or ("concept" if is_concept else None),
+        "strategy": strategy,
         "positive": positive,
         "review": review,
         "min_precision": min_precision,
@@ -130,6 +127,11 @@ def command(
         "search": search,
         "stop": " or ".join(stop) if stop else None,
         "exact": exact,
+        "columns": columns,
+        "increasing": increasing,
+        "decreasing": decreasing,
+        "budget": budget,
+        "trials": trials,
         "round_to": steps and _read_steps(steps),
         "cost": cost,
         "class_weight": class_weight,
@@ -138,25 +140,20 @@ def command(
     }
     settings = {name: given for name, given in flags.items() if given is not None}
     settings |= _other_settings(others)
+    learner = _learner_for(learner, settings, start_from)
+    if (plot_front or save_front) and learner != "tuned":
+        flag = "--plot-front" if plot_front else "--save-front"
+        raise RulewrightError(f"{flag} needs lists of many sizes. Give --budget, such as 2s.")
+    selector = column_selector(select, keep and plain_value(keep))
     model, validation, tested, groups, front = fit_file(
-        data,
-        Pipeline(learner, budget, trials, select, keep and plain_value(keep)),
-        settings,
-        reading=reading,
-        target=target,
-        weight=weight,
+        Reader(data, reading, target, weight),
+        settings_for(learner, settings),
+        Request(start_from, protected, selector),
         weights_as=weights_as,
-        columns=columns,
-        start_from=start_from,
         cv=cv,
         test=test,
-        protected=protected or (),
         favourable=favourable,
-        increasing=increasing or (),
-        decreasing=decreasing or (),
         scheduler=scheduler,
-        show_notes=notice,
-        progress_bar=progress_bar,
     )
     if out:  # First, as the reader of a pipe may stop the printing.
         model.save(out)
@@ -169,7 +166,7 @@ def command(
     else:
         print(laid_out(fit_text(summary, validation, tested, groups), terminal_width()))
     if plot_front:
-        from rulewright.views import front as pictures
+        from rulewright.views.model import front as pictures
         from rulewright.views.style import save_figure
 
         save_figure(pictures.plot_front(model), plot_front)
@@ -190,13 +187,21 @@ def _read_steps(texts: Sequence[str]) -> dict[str, Any]:
     return steps
 
 
-def _segment_learner(learner: str | None) -> str:
-    if learner not in (None, "segments"):
-        raise RulewrightError(
-            f"--review, --min-precision and --value learn segments. Leave out --learner {learner}, "
-            "or fit it without them and then use `rulewright cut`, which takes the first two."
-        )
-    return "segments"
+def _learner_for(named: str | None, settings: dict[str, Any], start_from: Path | None) -> str:
+    """The learner that is named, or else the one that the other flags ask for."""
+    from rulewright.learning.given_rules import has_points
+
+    if settings.keys() & {"review", "min_precision", "value"}:
+        if named not in (None, "segments"):
+            raise RulewrightError(
+                f"--review, --min-precision and --value learn segments. Leave out --learner "
+                f"{named}, or fit it without them and then use `rulewright cut`, which takes the "
+                "first two."
+            )
+        return "segments"
+    if named in (None, "default") and settings.keys() & {"budget", "trials"}:
+        return "tuned"
+    return named or ("boosted" if start_from and has_points(start_from) else "default")
 
 
 def _number_or_text(text: str) -> float | str:

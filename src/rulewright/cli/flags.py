@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rulewright.errors import RulewrightError
+from rulewright.runtime.errors import RulewrightError
 
 
 def option(metavar: str, text: str, *flags: str) -> Any:

@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from rulewright.cli.cut import Positive, Roc, Target, Weight, check_column_flags, read_rows
+from rulewright.cli.cut import Positive, Roc, TargetColumn, Weight, check_column_flags, read_rows
 from rulewright.cli.flags import Force
 from rulewright.cli.output import Json, notice, print_json
-from rulewright.cli.reading import ReadOptions, with_read_options
-from rulewright.errors import RulewrightError
-from rulewright.files import write_text
-from rulewright.outputs import EXPLORER, PICTURE, check_outputs
+from rulewright.cli.reading import with_read_options
+from rulewright.io.options import ReadOptions
+from rulewright.io.replacing import EXPLORER, PICTURE, check_outputs
+from rulewright.runtime.errors import RulewrightError
+from rulewright.runtime.files import write_text
 
 if TYPE_CHECKING:
-    from rulewright.learners.trace import Step
+    from rulewright.learning.growing.trace import Step
     from rulewright.rules import RuleModel
     from rulewright.space import Path as ModelPath
 
@@ -66,7 +67,7 @@ def list_all(
     """
     from rulewright.heuristics import NAMES
     from rulewright.space import equivalence_classes
-    from rulewright.views.pn_text import catalogue_summary, catalogue_text
+    from rulewright.views.pn.text import catalogue_summary, catalogue_text
 
     specs = dict.fromkeys([*NAMES, *(heuristics or [])])
     classes = equivalence_classes(specs, P=positives, N=negatives, parent=parent, length=length)
@@ -87,7 +88,7 @@ def relate(
 ) -> None:
     """Check on a grid whether two heuristics order all rules alike."""
     from rulewright.space import relation
-    from rulewright.views.pn_text import relation_summary, relation_text
+    from rulewright.views.pn.text import relation_summary, relation_text
 
     found = relation(
         first, second, P=positives, N=negatives, region=region, parent=parent, length=length
@@ -115,7 +116,7 @@ def profile(
     """Describe a heuristic's isometrics, and the costs that it assumes."""
     from rulewright import heuristics, space
     from rulewright.heuristics.heuristic import label_of
-    from rulewright.views.pn_text import profile_text
+    from rulewright.views.pn.text import profile_text
 
     sizes: dict[str, Any] = {"P": positives, "N": negatives, "parent": parent, "length": length}
     found = space.profile(heuristic, region=region, **sizes)
@@ -154,7 +155,7 @@ def plot(
         bool, typer.Option("--refine", help="Grow a rule on --data with the first heuristic.")
     ] = False,
     positive: Positive = None,
-    target: Target = None,
+    target: TargetColumn = None,
     weight: Weight = None,
     force: Force = False,
     *,
@@ -165,7 +166,7 @@ def plot(
     P and N are those of the model or the data, and else 60 and 100.
     """
     from rulewright.space.paths import trace
-    from rulewright.views.pn_figure import plot_figure
+    from rulewright.views.pn.figure import plot_figure
     from rulewright.views.style import save_axes
 
     specs = heuristics or []
@@ -234,7 +235,7 @@ def explore(
     model: _Model = None,
     data: _Data = None,
     positive: Positive = None,
-    target: Target = None,
+    target: TargetColumn = None,
     weight: Weight = None,
     force: Force = False,
     *,
@@ -244,7 +245,7 @@ def explore(
 
     It has the named heuristics and those that you give, and opens on the first two.
     """
-    from rulewright.views.explorer import heuristics_explorer
+    from rulewright.views.pn.explorer import heuristics_explorer
 
     check_outputs((out, EXPLORER), inputs=[model, data], force=force)
     _refuse_if((bool(data and not model), "--data has no use alone. Add --model."))
@@ -267,7 +268,7 @@ def explore(
 
 
 def _show(as_json: bool, summary: dict[str, Any], text: str) -> None:
-    from rulewright.views.pn_text import finite
+    from rulewright.views.pn.text import finite
 
     if as_json:
         print_json(finite(summary))
@@ -290,11 +291,11 @@ def _traced(
     reading: ReadOptions,
 ) -> tuple["RuleModel", int, "ModelPath"]:
     from rulewright.rules.model import load
-    from rulewright.space.paths import positive_class, trace
+    from rulewright.space.paths import path_class, trace
 
     model = load(file)
     rows = None if data is None else read_rows(model, data, target, weight, reading)
-    head = positive_class(model, positive, rows)
+    head = path_class(model, positive, rows)
     return model, head, trace(model, rows, head)
 
 
@@ -306,11 +307,9 @@ def _grown(
     weight: str | None,
     reading: ReadOptions,
 ) -> "list[Step]":
-    from rulewright.io.read import read_frame_and_target
-    from rulewright.learners.trace import refinement_path
+    from rulewright.io.reader import Reader
+    from rulewright.learning.growing.trace import refinement_path
 
-    X, y, weights, notes = read_frame_and_target(
-        data, target=target, weight=weight, options=reading
-    )
+    X, y, weights, notes = Reader(data, reading, target, weight).frame()
     notice("\n".join(notes))
     return refinement_path(X, y, positive=positive, heuristic=spec, sample_weight=weights)

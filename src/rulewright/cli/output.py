@@ -11,7 +11,7 @@ from typing import Annotated, Any, TextIO
 
 import typer
 
-from rulewright.errors import without_password
+from rulewright.runtime.errors import without_password
 from rulewright.views.terminal import printable
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]

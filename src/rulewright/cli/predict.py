@@ -8,9 +8,10 @@ import typer
 
 from rulewright.cli.flags import Force, Scheduler
 from rulewright.cli.output import progress_bar
-from rulewright.cli.reading import ReadOptions, with_read_options
-from rulewright.files import replacing_files
-from rulewright.outputs import check_outputs, predictions
+from rulewright.cli.reading import with_read_options
+from rulewright.io.options import ReadOptions
+from rulewright.io.replacing import check_outputs, predictions
+from rulewright.runtime.files import replacing_files
 
 _OUT = "Write a .csv, .tsv, .parquet or .xlsx file instead of CSV; on a cluster, a folder too."
 _KEEP = "Copy these columns, such as an identifier, into the output."
@@ -38,11 +39,12 @@ def command(
     reading: ReadOptions,
 ) -> None:
     """Predict the class of each row of a table, as CSV with a column "prediction"."""
-    from rulewright.cluster import connected
     from rulewright.io.partitions import predict_parts
     from rulewright.io.predict_file import predict_file
+    from rulewright.io.reader import Reader
     from rulewright.io.write import write_table
     from rulewright.rules.model import load
+    from rulewright.runtime.cluster import connected
 
     asked: dict[str, Any] = {
         "keep": keep or (),
@@ -52,7 +54,6 @@ def command(
         "positive": positive,
         "total": total,
         "n_reasons": reasons,
-        "options": reading,
     }
     out = None if out == Path("-") else out
     in_parts = bool(scheduler and out and (out.is_dir() or not out.suffix))
@@ -60,14 +61,14 @@ def command(
     check_outputs((out, kind), inputs=[model, data], force=force)
 
     def batches(folder: Path | None = None) -> Iterator[Any]:
-        rules = load(model)
+        rules, reader = load(model), Reader(data, reading)
         # The bar is gone by the time that the table is printed.
         with progress_bar("Predicting") as show:
             if scheduler is None:
-                yield from predict_file(rules, data, show_progress=show, **asked)
+                yield from predict_file(rules, reader, show_progress=show, **asked)
                 return
             with connected(scheduler) as client:
-                yield from predict_parts(rules, data, client, folder, show, **asked)
+                yield from predict_parts(rules, reader, client, folder, show, **asked)
 
     if out and in_parts:
         with replacing_files(out, kind.members) as scratch:

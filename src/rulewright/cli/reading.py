@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from rulewright.errors import RulewrightError
 from rulewright.io.options import ReadOptions
+from rulewright.runtime.errors import RulewrightError
 
 __all__ = ["ReadOptions", "with_read_options"]
 

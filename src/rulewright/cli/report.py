@@ -7,11 +7,12 @@ import typer
 
 from rulewright.cli.flags import Favourable, Force, Protected, option
 from rulewright.cli.output import Json, notice, print_json
-from rulewright.cli.reading import ReadOptions, with_read_options
-from rulewright.cli.score import By, Review, Value
-from rulewright.errors import RulewrightError
-from rulewright.files import write_text
-from rulewright.outputs import REPORT, check_outputs
+from rulewright.cli.reading import with_read_options
+from rulewright.cli.score import By, Review, ValueColumn
+from rulewright.io.options import ReadOptions
+from rulewright.io.replacing import REPORT, check_outputs
+from rulewright.runtime.errors import RulewrightError
+from rulewright.runtime.files import write_text
 
 _Text = str | None
 
@@ -28,7 +29,7 @@ def command(
     positive: Annotated[_Text, option("CLASS", "The class that the page is about.")] = None,
     by: By = None,
     review: Review = None,
-    value: Value = None,
+    value: ValueColumn = None,
     title: Annotated[_Text, option("TEXT", "The page's heading.")] = None,
     class_name: Annotated[
         list[str] | None, option("CLASS=NAME", "What to call a class, as in 1=fraud.")
@@ -41,22 +42,18 @@ def command(
     reading: ReadOptions,
 ) -> None:
     """Write one offline HTML page about a model, for readers who do not program."""
-    from rulewright.io.formats import source_name
-    from rulewright.io.predict_file import read_for_model
+    from rulewright.io.opening import source_name
+    from rulewright.io.reader import Reader
     from rulewright.rules.model import load
-    from rulewright.views.protected import protected_json
-    from rulewright.views.report import make_report
-    from rulewright.views.scores import score_json
+    from rulewright.views.model.protected import protected_json
+    from rulewright.views.model.report import make_report
+    from rulewright.views.model.scores import score_json
 
     rules = load(model)
     out = out or model.with_suffix(".html")
     check_outputs((out, REPORT), inputs=[model, data], force=force)
-    X, y, weights, notes = read_for_model(
+    X, y, weights, notes = Reader(data, reading, target, weight).for_model(
         rules,
-        data,
-        target=target,
-        weight=weight,
-        options=reading,
         others=(by, value),
         protected=protected or (),
     )

@@ -8,10 +8,11 @@ import typer
 
 from rulewright.cli.flags import Favourable, Force, Protected, Scheduler, option
 from rulewright.cli.output import Json, notice, print_json
-from rulewright.cli.reading import ReadOptions, with_read_options
-from rulewright.cluster import connected, refuse_on_cluster
-from rulewright.errors import RulewrightError
-from rulewright.outputs import MODEL, check_outputs
+from rulewright.cli.reading import with_read_options
+from rulewright.io.options import ReadOptions
+from rulewright.io.replacing import MODEL, check_outputs
+from rulewright.runtime.cluster import connected, refuse_on_cluster
+from rulewright.runtime.errors import RulewrightError
 
 _Text = str | None
 _OUT = "Save the rules with their counts, and so their probabilities, taken from these rows."
@@ -27,7 +28,7 @@ By = Annotated[
 Review = Annotated[
     _Text, option("SHARE", "The budget for recall and lift; by default the model's, or 10%.")
 ]
-Value = Annotated[_Text, option("COLUMN", "Amounts, such as money, to sum over the events.")]
+ValueColumn = Annotated[_Text, option("COLUMN", "Amounts, such as money, to sum over the events.")]
 
 
 @with_read_options
@@ -42,7 +43,7 @@ def command(
     by: By = None,
     positive: Annotated[_Text, option("CLASS", "The class that rates and lifts are of.")] = None,
     review: Review = None,
-    value: Value = None,
+    value: ValueColumn = None,
     check: Annotated[bool, typer.Option("--check", help=_CHECK)] = False,
     no_labels: Annotated[bool, typer.Option("--no-labels", help=_NO_LABELS)] = False,
     increasing: Annotated[_Texts, option("COLUMNS", _INCREASING)] = None,
@@ -57,15 +58,16 @@ def command(
 ) -> None:
     """Set each rule's training figures beside those of new rows, and say whether it holds."""
     from rulewright.io.partitions import score_parts
-    from rulewright.io.predict_file import has_no_target, read_for_model
-    from rulewright.rules.directions import check_directions, with_orders
+    from rulewright.io.reader import Reader, has_no_target
+    from rulewright.rules.assess.directions import check_directions, with_orders
+    from rulewright.rules.assess.protected import groups_if_any
+    from rulewright.rules.assess.recount import recount
+    from rulewright.rules.decisions import SurestRule, decision_of
     from rulewright.rules.model import load
-    from rulewright.rules.protected import groups_if_any
-    from rulewright.rules.recount import recount
-    from rulewright.views.directions import directions_json, directions_text
-    from rulewright.views.protected import groups_text, protected_json
-    from rulewright.views.rule_layout import terminal_width
-    from rulewright.views.scores import score_json, score_text
+    from rulewright.views.model.directions import directions_json, directions_text
+    from rulewright.views.model.protected import groups_text, protected_json
+    from rulewright.views.model.rule_layout import terminal_width
+    from rulewright.views.model.scores import score_json, score_text
 
     rules = load(model)
     check_outputs((out, MODEL), inputs=[model, data], force=force)
@@ -82,7 +84,7 @@ def command(
         asked = {"by": by, "positive": positive, "review": review, "value": value}
         with connected(scheduler) as client:
             result = score_parts(
-                rules, data, client, target, weight, reading, lacks_labels, **asked
+                rules, Reader(data, reading, target, weight), client, lacks_labels, **asked
             )
         if result.evaluation is None and not no_labels:
             notice(f"There are no labels in {target or rules.target!r}, so only drift is judged.")
@@ -94,12 +96,8 @@ def command(
             print(score_text(rules, result, terminal_width()))
         raise typer.Exit(int(check and bool(result.failures)))
 
-    X, y, weights, notes = read_for_model(
+    X, y, weights, notes = Reader(data, reading, target, weight).for_model(
         rules,
-        data,
-        target=target,
-        weight=weight,
-        options=reading,
         others=(by, value),
         lacks_labels=lacks_labels if out is None else None,
         protected=protected or (),
@@ -123,7 +121,7 @@ def command(
     if out is not None:
         recount(rules, X, y, weights, value).save(out)
         notice(f"Saved the recounted rules to {out}.")
-        if rules.kind == "set":
+        if isinstance(decision_of(rules), SurestRule):
             notice("Counts settle a set's conflicts, so score that file to see how it now does.")
     if as_json:
         policy = {"protected": groups and protected_json(groups)}

@@ -8,9 +8,10 @@ import typer
 
 from rulewright.cli.flags import Force, named_values, option, plain_value
 from rulewright.cli.output import Json, notice, print_json, show_warning
-from rulewright.cli.reading import ReadOptions, with_read_options
-from rulewright.errors import RulewrightError, check_choice
-from rulewright.outputs import PICTURE, REDUCED, check_outputs
+from rulewright.cli.reading import with_read_options
+from rulewright.io.options import ReadOptions
+from rulewright.io.replacing import PICTURE, REDUCED, check_outputs
+from rulewright.runtime.errors import RulewrightError, check_choice
 from rulewright.selection.catalogue import (
     SELECTORS,
     configured,
@@ -59,7 +60,7 @@ def command(
     """Rank a table's attributes with a filter, or choose a subset with a wrapper."""
     import polars as pl
 
-    from rulewright.io.read import read_frame_and_target
+    from rulewright.io.reader import Reader
     from rulewright.io.write import write_table
     from rulewright.views.selection import plot_selection, selection_summary, selection_text
 
@@ -73,15 +74,13 @@ def command(
     chosen |= named_values(settings)
     shared: dict[str, Any] = {"random_state": seed, "n_jobs": jobs}
     if learner is not None:
-        from rulewright.contest.baselines import scaled_estimator
+        from rulewright.contest.entrants.baselines import scaled_estimator
 
         shared["estimator"] = scaled_estimator(learner)
     # Only the shared ones may go unused: a setting that was asked for must exist.
     selector = configured(selector_for(method, **shared), method, chosen)
 
-    X, y, weights, notes = read_frame_and_target(
-        data, target=target, weight=weight, options=reading
-    )
+    X, y, weights, notes = Reader(data, reading, target, weight).frame()
     notice("\n".join(notes))
     fitting: dict[str, Any] = {} if groups is None else {"groups": groups}
     if weight is not None or (weights is not None and uses_weights(selector)):

@@ -8,7 +8,7 @@ import typer
 
 from rulewright.cli.flags import Force, option
 from rulewright.cli.output import Json, notice, print_json
-from rulewright.outputs import MODEL, check_outputs
+from rulewright.io.replacing import MODEL, check_outputs
 
 _OUT = "Also save it: as rule text if the name ends in .rules or .txt, and else as JSON."
 
@@ -22,7 +22,7 @@ def command(
     """Print a model as rule text, which can be saved, edited and used as a model."""
     from rulewright.rules.json_format import to_json
     from rulewright.rules.model import load
-    from rulewright.views.rule_layout import laid_out, terminal_width
+    from rulewright.views.model.rule_layout import laid_out, terminal_width
 
     rules = load(model)
     check_outputs((out, MODEL), inputs=[model], force=force)

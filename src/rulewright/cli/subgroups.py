@@ -8,9 +8,10 @@ import typer
 
 from rulewright.cli.flags import Force, option, plain_value
 from rulewright.cli.output import Json, notice
-from rulewright.cli.reading import ReadOptions, with_read_options
-from rulewright.errors import RulewrightError, counted
-from rulewright.outputs import MODEL, PICTURE, check_outputs
+from rulewright.cli.reading import with_read_options
+from rulewright.io.options import ReadOptions
+from rulewright.io.replacing import MODEL, PICTURE, check_outputs
+from rulewright.runtime.errors import RulewrightError, counted
 
 _Text = str | None
 _Texts = list[str] | None
@@ -51,11 +52,11 @@ def command(
 ) -> None:
     """Find the subgroups in which an outcome is most unusual, or a model most often wrong."""
     from rulewright.discovery.search import subgroups
-    from rulewright.io.options import find_columns
-    from rulewright.io.read import read_training
+    from rulewright.io.reader import Reader
+    from rulewright.tables.names import find_columns
 
     check_outputs((out, MODEL), (plot, PICTURE), inputs=[data], force=force)
-    read = read_training(data, target=target, weight=weight, options=reading)
+    read = Reader(data, reading, target, weight).training()
     if read.notes:
         notice("\n".join(read.notes))
     if weights_as is not None and read.weights is None:
@@ -85,8 +86,8 @@ def command(
         weights_as=weights_as,
     )
     if out:
-        origin = {**found.model.origin, "data": read.name, "reading": read.reading}
-        replace(found.model, origin=origin).save(out)
+        origin = found.model.provenance.but(data=read.name, reading=read.reading)
+        replace(found.model, provenance=origin).save(out)
         notice(f"Saved {counted(len(found), 'rule')} to {out}.")
     if plot:
         from rulewright.views.style import save_axes

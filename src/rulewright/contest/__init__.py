@@ -1,5 +1,1 @@
-"""Comparing learners at equal time."""
-
-from rulewright.contest.comparison import compare
-
-__all__ = ["compare"]
+"""Comparing techniques at equal time. `comparison.py` is the whole path."""

@@ -4,22 +4,22 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from rulewright.contest.baselines import Task
-from rulewright.contest.contestant_run import Protocol
-from rulewright.contest.contestants import ContestDesign, design_contest, read_contestants
 from rulewright.contest.datasets import Dataset, default_equivalence, load_datasets
-from rulewright.contest.eligibility import check_eligible, task_of
+from rulewright.contest.digests import library_versions
+from rulewright.contest.entrants.baselines import LearnerNeeds
+from rulewright.contest.entrants.contestants import ContestDesign, design_contest, read_contestants
+from rulewright.contest.entrants.eligibility import check_eligible, task_of
 from rulewright.contest.measure_names import asks_for_regression, review_budget
 from rulewright.contest.migration import as_recorded
 from rulewright.contest.options import ContestOptions, checked_options, with_contest_file
-from rulewright.contest.progress import print_notes
-from rulewright.contest.protocol import Contest
-from rulewright.contest.provenance import library_versions
-from rulewright.contest.results import Comparison
-from rulewright.contest.runner import run_contest
-from rulewright.contest.summary import summarise
-from rulewright.errors import check_choice
-from rulewright.files import PathLike
+from rulewright.contest.outcome.results import Comparison
+from rulewright.contest.outcome.summary import summarise
+from rulewright.contest.running.contestant_run import Protocol
+from rulewright.contest.running.progress import print_notes
+from rulewright.contest.running.protocol import Contest
+from rulewright.contest.running.runner import run_contest
+from rulewright.runtime.errors import check_choice
+from rulewright.runtime.files import PathLike
 
 
 def compare(
@@ -118,7 +118,9 @@ def compare(
 def _entries(given: Any, data: Any, options: ContestOptions) -> tuple[ContestDesign, list[Dataset]]:
     """The contestants say how to read the target. If they leave it open, it says what they are."""
     asked = options.task or ("regression" if asks_for_regression(options) else None)
-    task = Task(asked == "regression", review_budget(options), options.sample_weight is not None)
+    task = LearnerNeeds(
+        asked == "regression", review_budget(options), options.sample_weight is not None
+    )
     contestants = read_contestants(given, options.random_state, task)
     options = replace(options, task=task_of(contestants, asked))
     datasets = as_recorded(load_datasets(data, options), options)

@@ -3,7 +3,7 @@
 import math
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,18 +14,18 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from rulewright.contest.folds import Structure, outer_splits
-from rulewright.contest.frames import category_columns
+from rulewright.contest.digests import distinct_names
+from rulewright.contest.entrants.frames import category_columns
 from rulewright.contest.measure_names import class_measures, regression_measures
-from rulewright.contest.metrics import Measure
 from rulewright.contest.options import ContestOptions
-from rulewright.contest.provenance import distinct_names
-from rulewright.contest.targets import NumericTarget, read_target
-from rulewright.errors import RulewrightError, notify, suggest
-from rulewright.io.read import read_training
+from rulewright.io.reader import Reader
 from rulewright.rules.frames import frame_kind
+from rulewright.runtime.errors import RulewrightError, notify, suggest
+from rulewright.scoring.folds import Structure, outer_splits
+from rulewright.scoring.measures import Measure
+from rulewright.scoring.splits import Split
+from rulewright.scoring.targets import Amounts, labels_or_amounts
 from rulewright.selection.information import Floats
-from rulewright.selection.splits import Split
 from rulewright.tables.convert import TrainingSet, as_table, take
 from rulewright.tables.identifiers import identifier_columns
 from rulewright.tables.labels import as_weights
@@ -133,7 +133,7 @@ def _is_source(item: object) -> bool:
 
 
 def _read(source: Any, options: ContestOptions) -> _Source:
-    as_labels = partial(read_target, task=options.task)
+    as_labels = partial(labels_or_amounts, task=options.task)
     if isinstance(source, str | os.PathLike):
         return _read_file(source, options)
     if isinstance(source, list | tuple) and len(source) == 2:
@@ -158,22 +158,20 @@ def _about_the_frame(frame: Any, table: Table) -> dict[str, Any]:
 
 
 def _read_file(source: Any, options: ContestOptions) -> _Source:
-    weight = options.sample_weight
-    name, table, labels, weights, notes, _ = read_training(
-        source,
-        target=None if options.target is None else str(options.target),
-        weight=weight if isinstance(weight, str) else None,
-        options=options.reading,
-        code_target=partial(read_target, task=options.task),
+    target = None if options.target is None else str(options.target)
+    weight = options.sample_weight if isinstance(options.sample_weight, str) else None
+    reader = Reader(source, options.reading, target, weight)
+    name, table, labels, weights, notes, _ = reader.training(
+        partial(labels_or_amounts, task=options.task)
     )
-    if weights is not None and not (weight is True or isinstance(weight, str)):
+    if weights is not None and not (options.sample_weight is True or isinstance(weight, str)):
         weights, notes = None, [note for note in notes if not note.startswith("Rows are weighted")]
         if weight is None:
             notify(
                 f"The weights in {name} are not used, so each row counts once. To use them, give "
                 "--file-weights (sample_weight=True)."
             )
-    if isinstance(labels, NumericTarget):
+    if isinstance(labels, Amounts):
         low, high = labels.classes[[0, -1]]
         said = f"Target: {labels.name!r}, a quantity from {low:g} to {high:g}."
         notes = [said if note.startswith("Target: ") else note for note in notes]
@@ -189,7 +187,7 @@ def _short(name: str) -> str:
 
 def _prepare(source: _Source, options: ContestOptions) -> Dataset:
     table, labels, _ = TrainingSet(source.table, source.labels)
-    regression = isinstance(labels, NumericTarget)
+    regression = isinstance(labels, Amounts)
     if options.groups is not None and options.time_order is not None:
         raise RulewrightError("Folds are by group or in time order, not both. Choose one.")
     structure = Structure(
@@ -214,33 +212,37 @@ def _prepare(source: _Source, options: ContestOptions) -> Dataset:
         measures = regression_measures(options, classes)
     else:
         measures = class_measures(options, classes, counted.classes, counted.weights)
-    first, *others = (
-        _majority_errors(measure, structure, splits, decides=measure is measures[0])
-        for measure in measures
-    )
     weight = options.sample_weight if source.weights is None else None
-    return Dataset(
+    dataset = Dataset(
         source.name,
         _attributes(source.name, table, [options.groups, options.time_order, weight]),
         table.columns,
         structure,
         splits,
         tuple(measures),
-        first,
-        [
-            [errors[fold] if math.isfinite(errors[fold]) else None for errors in others]
-            for fold in range(len(splits))
-        ],
+        [],
+        [],
         source.notes + _about_the_positive_class(measures, structure, splits),
         source.frame_kind,
         source.category_columns,
         labels.name,
     )
+    return with_measures(dataset, measures)
 
 
-def with_measure(dataset: Dataset, measure: Measure) -> Dataset:
-    errors = _majority_errors(measure, dataset.structure, dataset.splits, decides=True)
-    return replace(dataset, measures=(measure,), majority_errors=errors, notes=())
+def with_measures(dataset: Dataset, measures: Sequence[Measure]) -> Dataset:
+    """The data set, with what predicting without a model gets by each measure."""
+    first, *others = (
+        _majority_errors(measure, dataset.structure, dataset.splits, decides=measure is measures[0])
+        for measure in measures
+    )
+    by_fold = [
+        [errors[fold] if math.isfinite(errors[fold]) else None for errors in others]
+        for fold in range(len(dataset.splits))
+    ]
+    return replace(
+        dataset, measures=tuple(measures), majority_errors=first, other_majority_errors=by_fold
+    )
 
 
 def _row_weights(source: _Source, given: Any) -> Floats | None:

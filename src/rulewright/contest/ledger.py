@@ -11,9 +11,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rulewright.errors import RulewrightError, counted
-from rulewright.files import PathLike, check_writable
-from rulewright.workers.child import Status
+from rulewright.contest.running.child import Status
+from rulewright.runtime.errors import RulewrightError, counted
+from rulewright.runtime.files import PathLike, check_writable
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = 0x52574C47  # "RWLG"
@@ -269,18 +269,28 @@ class Ledger:
         except sqlite3.IntegrityError as error:
             raise self._in_use() from error
         except sqlite3.Error as error:
+            is_full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+            cure = "Free some space, and run it again to resume" if is_full else "Name another file"
             raise RulewrightError(
-                f"Cannot use {self._path} as a ledger: {error}. Name another file."
+                f"Cannot use {self._path} as a ledger: {error}. {cure}."
             ) from error
 
 
 def held_identity(path: PathLike | None) -> dict[str, str]:
     """The identity of the contest in a ledger, as it is stored. Empty if there is none."""
+    return _held(path, "SELECT key, value FROM contest")
+
+
+def held_release(path: PathLike | None) -> str | None:
+    return _held(path, "SELECT lower(library), version FROM versions").get("rulewright")
+
+
+def _held(path: PathLike | None, query: str) -> dict[str, str]:
     if path is None or not Path(path).is_file():
         return {}
     try:
         with closing(_connect(path)) as database:
-            return dict(database.execute("SELECT key, value FROM contest").fetchall())
+            return dict(database.execute(query).fetchall())
     except sqlite3.Error:
         return {}  # Opening it will say what is wrong.
 

@@ -1,22 +1,24 @@
-"""From the measures that a user names to those of one data set, with its positive class."""
+"""From a contest's options to the measures of one data set."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn import metrics
 
-from rulewright.contest import scorers
-from rulewright.contest.metrics import Measure
+from rulewright.contest.digests import distinct_names
 from rulewright.contest.options import ContestOptions
-from rulewright.contest.provenance import distinct_names
-from rulewright.errors import RulewrightError, listing, notify, suggest
-from rulewright.rules.costs import cost_matrix, find_class
-from rulewright.rules.gains import as_share
+from rulewright.runtime.errors import RulewrightError, notify
+from rulewright.scoring import scorers
+from rulewright.scoring.measures import (
+    AT_REVIEW,
+    OF_NUMBERS,
+    Measure,
+    at_review,
+    measured_class,
+    read_measure,
+)
 from rulewright.selection.information import Floats
-from rulewright.selection.subset_measure import AT_REVIEW, OF_NUMBERS, find_scorer
-
-_OF_CLASSES = ("error", "balanced error", "cost")
+from rulewright.tables.costs import cost_matrix
 
 
 def asks_for_regression(options: ContestOptions) -> bool:
@@ -26,7 +28,7 @@ def asks_for_regression(options: ContestOptions) -> bool:
 
 def review_budget(options: ContestOptions) -> float | None:
     """That of the first measure that has one."""
-    budgets = (_at_review(one) for one in _wanted(options, regression=False))
+    budgets = (at_review(one) for one in _wanted(options, regression=False))
     return next((found.review for found in budgets if found), None)
 
 
@@ -59,18 +61,11 @@ def class_measures(
             f"Classifiers compete, although {measures[0].name} suits a quantity. For regressors, "
             "give --task regression (task=)."
         )
-    positive = _positive_class(options.positive, measures, counts, codes)
-    if positive is not None:  # A cost ratio is for the rarer class, which a tie leaves open.
-        counts = counts * np.where(np.arange(len(counts)) == positive, 1 - 1e-9, 1)
-    ready = []
-    for one in measures:
-        one = one._replace(positive=positive)
-        if one.name == "cost":
-            one = one._replace(costs=cost_matrix(options.cost, classes.tolist(), counts))
-        if positive is not None and scorers.own_positive(one.scorer) is None:
-            one = one._replace(scorer=scorers.with_positive(one.scorer, one.positive_label))
-        ready.append(one)
-    return _named_apart(ready)
+    positive = measured_class(options.positive, measures, counts)
+    if options.cost is not None:
+        costs = cost_matrix(options.cost, classes.tolist(), counts, positive=positive)
+        measures = [one._replace(costs=costs) if one.name == "cost" else one for one in measures]
+    return _named_apart([one.for_class(positive) for one in measures])
 
 
 def _wanted(options: ContestOptions, regression: bool) -> list[Any]:
@@ -82,52 +77,10 @@ def _wanted(options: ContestOptions, regression: bool) -> list[Any]:
         at = f"@{options.review!r}"
         wanted = [one + at if isinstance(one, str) and one in AT_REVIEW else one for one in wanted]
         if not any(
-            found.review == options.review for found in filter(None, map(_at_review, wanted))
+            found.review == options.review for found in filter(None, map(at_review, wanted))
         ):
             wanted.append(f"recall{at}")
     return wanted or ["rmse" if regression else "error"]
-
-
-def _own_name(given: Any) -> str | None:
-    name = given.replace("-", " ").replace("_", " ") if isinstance(given, str) else None
-    return name if name in _OF_CLASSES else None
-
-
-def _at_review(given: Any) -> scorers.AtReview | None:
-    figure, at, share = given.partition("@") if isinstance(given, str) else ("", "", "")
-    if not at or figure not in AT_REVIEW:
-        return None
-    return scorers.AtReview(figure, as_share(share, f"The review budget of {given}"))
-
-
-def read_measure(given: Any, classes: NDArray[Any]) -> Measure:
-    if name := _own_name(given):
-        return Measure(name, classes)
-    scorer: Any = _at_review(given)
-    if scorer:
-        title = f"{scorer.figure} at {100 * scorer.review:g}%"
-    elif callable(given):
-        scorer = given
-        title = getattr(getattr(scorer, "_score_func", scorer), "__name__", "score")
-    else:
-        title = str(given).replace("-", "_")
-        scorer = _named_scorer(title)
-    kind = scorers.kind_of(scorer)
-    # scikit-learn turns a loss into a score by changing its sign.
-    if getattr(scorer, "_sign", 1) < 0:
-        return Measure(title.removeprefix("neg_"), classes, None, scorer, 0.0, kind)
-    return Measure(f"1 − {title}", classes, None, scorer, 1.0, kind)
-
-
-def _named_scorer(name: str) -> Any:
-    if (scorer := find_scorer(name)) is not None:
-        return scorer
-    theirs = metrics.get_scorer_names()
-    own = [*(known.replace(" ", "-") for known in _OF_CLASSES), "recall@5%", *OF_NUMBERS]
-    raise RulewrightError(
-        f"Unknown measure {name!r}.{suggest(name, [*own, *theirs])} Choose "
-        f"{', '.join(own)}, or a scikit-learn scorer such as f1_macro, roc_auc or neg_log_loss."
-    )
 
 
 def _named_apart(measures: list[Measure]) -> list[Measure]:
@@ -135,39 +88,3 @@ def _named_apart(measures: list[Measure]) -> list[Measure]:
     once = list({id(one.scorer) if one.scorer else one.name: one for one in measures}.values())
     names = distinct_names([one.name for one in once])
     return [one._replace(name=name) for one, name in zip(once, names, strict=True)]
-
-
-def _positive_class(
-    given: Any, measures: list[Measure], counts: Floats, codes: NDArray[Any]
-) -> int | None:
-    labels = measures[0].classes.tolist()
-    named = [given, *(scorers.own_positive(one.scorer) for one in measures if one.kind != "other")]
-    found = {find_class(one, labels, "option positive") for one in named if one is not None}
-    if len(found) > 1:
-        raise RulewrightError(
-            f"The options and scorers name several positive classes: "
-            f"{listing([labels[k] for k in sorted(found)])}. A contest has one."
-        )
-    if found:
-        return found.pop()
-    if len(labels) > 2:
-        if needy := [one.name for one in measures if one.kind == "one class"]:
-            raise RulewrightError(
-                f"Cannot measure {needy[0]} without a positive class, as there are {len(labels)}: "
-                f"{listing(labels)}. Name one with --positive (positive=), or choose a measure of "
-                "all the classes, such as f1_macro or roc_auc_ovr."
-            )
-        return None
-    users = [one for one in measures if one.kind in ("one class", "one or all")]
-    if not users:
-        return None
-    is_tie = bool(np.isclose(counts[0], counts[1], rtol=1e-9, atol=0))
-    positive = int(codes[0] if is_tie else counts.argmin())
-    surprising = is_tie or (1 in labels and labels[positive] != 1)
-    if surprising and not all(scorers.is_symmetric(one.scorer) for one in users):
-        why = "that of the first row, as both are as common" if is_tie else "the rarer one"
-        notify(
-            f"The positive class is {labels[positive]!r}, {why}. "
-            "To choose it yourself, give --positive (positive=)."
-        )
-    return positive

@@ -1,18 +1,21 @@
-"""Opening a ledger whose identity lacks the keys that came after release 0.1.
+"""Opening a ledger of release 0.1 or 0.2, both of which called themselves 0.1.0.
 
-Release 0.2 left them out too, where they had their usual values.
+The identity of 0.1 lacks some keys. Release 0.2 left them out where they had their usual values.
 """
 
+import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn import metrics
 
-from rulewright.contest.datasets import Dataset, with_measure
-from rulewright.contest.ledger import held_identity
-from rulewright.contest.measure_names import read_measure
+from rulewright.contest.datasets import Dataset, with_measures
+from rulewright.contest.digests import digest
+from rulewright.contest.ledger import held_identity, held_release
+from rulewright.contest.measure_names import class_measures
 from rulewright.contest.options import ContestOptions
-from rulewright.contest.provenance import digest
+from rulewright.scoring.measures import read_measure
 
 _GIVEN_A_CLASS = ("f1", "precision", "recall", "jaccard", "average_precision")
 
@@ -24,9 +27,31 @@ def _is_old(options: ContestOptions) -> bool:
 
 def as_recorded(datasets: list[Dataset], options: ContestOptions) -> list[Dataset]:
     """The data sets with the measure that an old ledger's errors are by."""
+    datasets = [_with_recorded_tie(dataset, options) for dataset in datasets]
     if len(options.measure) != 1 or options.positive is not None or not _is_old(options):
         return datasets
     return [_as_recorded(dataset, options.measure[0]) for dataset in datasets]
+
+
+def _with_recorded_tie(dataset: Dataset, options: ContestOptions) -> Dataset:
+    """Of two equally common classes, earlier releases took the first row's as positive.
+
+    Where no measure needed a positive class, a cost ratio was for the first in sorted order.
+    """
+    rows, measure = dataset.structure.of_rows(dataset.structure.counted_rows), dataset.measure
+    counts = np.bincount(rows.classes, rows.weights).astype(np.float64)
+    is_tie = len(counts) == 2 and math.isclose(counts[0], counts[1]) and not measure.regression
+    if not is_tie or options.positive is not None or held_release(options.ledger) != "0.1.0":
+        return dataset
+    first = 0 if measure.positive is None else rows.classes[0]
+    named = replace(options, positive=measure.classes.tolist()[first])
+    measures = class_measures(named, measure.classes, rows.classes, rows.weights)
+    if measure.positive is None:
+        measures = [
+            one._replace(costs=old.costs)
+            for one, old in zip(dataset.measures, measures, strict=True)
+        ]
+    return with_measures(dataset, measures)
 
 
 def _as_recorded(dataset: Dataset, given: Any) -> Dataset:
@@ -43,7 +68,7 @@ def _as_recorded(dataset: Dataset, given: Any) -> Dataset:
             pos_label=labels[np.bincount(dataset.structure.classes).argmin()],
         )
         measure = measure._replace(scorer=scorer)
-    return with_measure(dataset, measure)
+    return with_measures(dataset, [measure])
 
 
 def as_stored(identity: dict[str, Any], options: ContestOptions) -> dict[str, Any]:

@@ -10,12 +10,11 @@ from numbers import Real
 from pathlib import Path
 from typing import Any, get_origin, get_type_hints
 
-from rulewright.budget import CLOCKS, parse_duration
-from rulewright.errors import RulewrightError, check_choice
+from rulewright.contest.running.usage import parse_memory
 from rulewright.io.options import ReadOptions
-from rulewright.rules.gains import as_share
-from rulewright.validation import whole_number
-from rulewright.workers.usage import parse_memory
+from rulewright.runtime.budget import CLOCKS, parse_duration
+from rulewright.runtime.checks import as_share, whole_number
+from rulewright.runtime.errors import RulewrightError, check_choice
 
 
 @dataclass(frozen=True)

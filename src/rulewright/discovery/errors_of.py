@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.errors import RulewrightError, counted, listing, notify, suggest
 from rulewright.rules.labels import LabelIndex, plain_labels
+from rulewright.runtime.errors import RulewrightError, counted, listing, notify, suggest
 from rulewright.tables.convert import take
 from rulewright.tables.labels import as_labels
 from rulewright.tables.table import CODED_KINDS, Labels, Table

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from rulewright.errors import counted
-from rulewright.files import PathLike
 from rulewright.heuristics.heuristic import Heuristic
 from rulewright.rules.model import RuleModel
 from rulewright.rules.rule import Condition, Label
-from rulewright.rules.text.printer import condition_text, rate_text
+from rulewright.rules.text.phrases import condition_text, rate_text
+from rulewright.runtime.errors import counted
+from rulewright.runtime.files import PathLike
 from rulewright.views.terminal import printable, text_table
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ class Subgroups:
             "P": self.P,
             "N": self.N,
             "rate": self.P / (self.P + self.N),
-            "weighted": bool(self.model.origin.get("weighted")),
+            "weighted": self.model.provenance.weighted,
             "heuristic": str(self.heuristic),
             "max_conditions": self.max_conditions,
             "diverse": self.diverse,
@@ -128,14 +128,14 @@ class Subgroups:
 
     def plot(self, *, ax: Axes | None = None, roc: bool | None = None) -> Axes:
         """Draw the subgroups in PN space, over the heuristic's isometrics."""
-        from rulewright.views.pn_subgroups import plot_points
+        from rulewright.views.pn.subgroups import plot_points
 
         points = [(one.text, one.p, one.n) for one in self]
         length = len(self[0].conditions) if points else 1
         return plot_points(points, self.heuristic, self.P, self.N, length, ax=ax, roc=roc)
 
     def __str__(self) -> str:
-        total, unit = self.P + self.N, "weight" if self.model.origin.get("weighted") else "rows"
+        total, unit = self.P + self.N, "weight" if self.model.provenance.weighted else "rows"
         outcome = printable(f"{self.model.target} = {self.positive}")
         whole = f"a weight of {_count(total)}" if unit == "weight" else f"{_count(total)} rows"
         header = ("", unit, "rate", "95% interval", "lift", "quality", "p-value", "subgroup")

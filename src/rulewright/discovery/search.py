@@ -1,20 +1,20 @@
 """The best subgroups of a table, by the exhaustive search that the learners use."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulewright.budget import Budget, parse_duration
 from rulewright.discovery.errors_of import error_labels
 from rulewright.discovery.result import Subgroup, Subgroups
 from rulewright.discovery.statistics import Statistics
-from rulewright.errors import RulewrightError, notify
 from rulewright.heuristics import get
 from rulewright.heuristics.heuristic import bound_of, label_of
-from rulewright.kernels.conjunctions import (
+from rulewright.kernels.core.heuristic import compile_heuristic
+from rulewright.kernels.core.records import Indexes, Scorer
+from rulewright.kernels.rule.conjunctions import (
     NEGATIVES,
     POSITIVES,
     SCORE,
@@ -22,19 +22,20 @@ from rulewright.kernels.conjunctions import (
     StopTest,
     Taken,
 )
-from rulewright.kernels.heuristic import compile_heuristic
-from rulewright.kernels.records import Indexes, Scorer
-from rulewright.rules.costs import find_class
+from rulewright.learning.binning.decode import decode
+from rulewright.learning.binning.exact import has_every_cut, with_exact_cuts
+from rulewright.learning.binning.prepare import prepare
+from rulewright.learning.growing.conjunctions import ConditionTable
+from rulewright.learning.growing.exhaustive import ExhaustiveSearch, compile_bound
+from rulewright.learning.settings import CoveringSettings
+from rulewright.learning.task import Theory
+from rulewright.rules.origin import Origin
+from rulewright.runtime.budget import Budget, parse_duration
+from rulewright.runtime.checks import flag, number, whole_number
+from rulewright.runtime.errors import RulewrightError, notify
 from rulewright.tables.convert import TrainingSet, as_table
 from rulewright.tables.labels import as_labels, as_weights
 from rulewright.tables.weights import read_weights
-from rulewright.training.conjunctions import ConditionTable
-from rulewright.training.decode import class_labels, decode
-from rulewright.training.exact import has_every_cut, with_exact_cuts
-from rulewright.training.exhaustive import ExhaustiveSearch, compile_bound
-from rulewright.training.prepare import prepare
-from rulewright.training.task import Theory
-from rulewright.validation import flag, number, whole_number
 from rulewright.version import __version__
 
 MAX_K = 10_000
@@ -56,8 +57,8 @@ def subgroups(
     budget: float | str | None = "60s",
     exact: bool = False,
     min_coverage: float | str | None = None,
-    operators: Iterable[str] | None = None,
-    columns: Iterable[str | int] | None = None,
+    operators: Sequence[str] | None = None,
+    columns: Sequence[str | int] | None = None,
     sample_weight: Any = None,
     weights_as: str | None = None,
 ) -> Subgroups:
@@ -93,14 +94,15 @@ def subgroups(
             raise RulewrightError("With errors_of the outcome is a mistake. Leave out positive.")
         (table, labels), positive = error_labels(table, labels, errors_of), "wrong"
     weights = read_weights(as_weights(sample_weight, table.n_rows), weights_as)
-    limits: dict[str, Any] = {"min_coverage": min_coverage, "operators": operators}
-    task = prepare(table, labels, weights, columns=columns, **limits)
-    task = with_exact_cuts(task, flag("exact", exact))
-    classes = class_labels(task)
-    if positive is None:
-        head = task.rarest_first()[0]
-    else:
-        head = find_class(positive, classes, "setting `positive`")
+    settings = CoveringSettings(
+        positive=positive,
+        min_coverage=min_coverage,
+        operators=operators,
+        columns=columns,
+        exact=flag("exact", exact),
+    )
+    task = with_exact_cuts(prepare(TrainingSet(table, labels, weights), settings), exact)
+    classes, head = task.target.classes, task.target.positive
     examples = task.examples(head, task.rows)
     if not (examples.P and examples.N):
         raise RulewrightError(
@@ -139,10 +141,14 @@ def subgroups(
         rule if rule.p * examples.N >= rule.n * examples.P else rule._replace(head=other)
         for rule in rules
     ]
-    settings = {"heuristic": str(h), "positive": str(classes[head]), "max_conditions": longest}
-    origin = {"learner": "subgroups", "settings": settings, "rows": task.source.n_rows}
-    origin |= {"version": __version__, "rules_examined": outcome.examined}
-    origin |= {"weighted": True} if task.source.weighted else {}
+    origin = Origin(
+        "subgroups",
+        {"heuristic": str(h), "positive": str(classes[head]), "max_conditions": longest},
+        task.rows_given.n_rows,
+        __version__,
+        task.rows_given.weighted,
+        outcome.examined,
+    )
     model = decode(task, Theory("set", rules, other, fixed_cuts=True), origin)
     statistics = Statistics(task, examples, len(conditions), longest, not compiled.monotone)
     ps, ns, lengths = np.array([(r.p, r.n, len(r.body)) for r in rules]).reshape(-1, 3).T

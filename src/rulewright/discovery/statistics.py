@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-from rulewright.kernels.bitset import weighted_count
-from rulewright.kernels.records import UNIT_WEIGHTS, BinnedRule, Bitset, Examples
-from rulewright.rules.intervals import wilson
+from rulewright.kernels.core.bitset import weighted_count
+from rulewright.kernels.core.records import UNIT_WEIGHTS, BinnedRule, Bitset, Examples
+from rulewright.learning.task import Task
+from rulewright.rules.assess.share import Share
 from rulewright.tables.weights import are_counts
-from rulewright.training.task import Task
 
 
-class Figures(NamedTuple):
+class SubgroupFigures(NamedTuple):
     rate: float
     lift: float
     low: float
@@ -36,13 +36,13 @@ class Statistics:
         self._squares = None if counted else task.weights**2
         self._P, self._N = self._rows(examples.positives), self._rows(examples.negatives)
 
-    def of(self, rule: BinnedRule) -> Figures:
+    def of(self, rule: BinnedRule) -> SubgroupFigures:
         examples, size = self._examples, rule.p + rule.n
         rate = rule.p / size
         if self._squares is not None:  # Kish's effective sample size.
             size = size**2 / weighted_count(rule.covers, self._squares)
         lift = rate * (examples.P + examples.N) / examples.P
-        return Figures(rate, lift, *wilson(rate * size, size), self._p_value(rule, lift))
+        return SubgroupFigures(rate, lift, *Share(rate, size).interval(), self._p_value(rule, lift))
 
     def _p_value(self, rule: BinnedRule, lift: float) -> float:
         """Fisher's exact test with Bonferroni's correction. Each length gets an equal share of the

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rulewright.errors import RulewrightError
 from rulewright.heuristics.catalogue import Corner
 from rulewright.heuristics.tree import Floats, Node, evaluate, render
+from rulewright.runtime.errors import RulewrightError
 
 
 @dataclass(frozen=True, repr=False)

@@ -6,11 +6,11 @@ from functools import cache
 
 import numpy as np
 
-from rulewright.errors import RulewrightError
 from rulewright.heuristics.catalogue import CATALOGUE, SHORTHANDS, Entry, Parameter
 from rulewright.heuristics.heuristic import Heuristic
 from rulewright.heuristics.parsing import parse
 from rulewright.heuristics.tree import VARIABLES, Node, evaluate, variables
+from rulewright.runtime.errors import RulewrightError
 
 # Spaces on which a parameter that is a formula, such as N/(P+N), must be in range.
 _TRIAL_SPACES = {

@@ -7,8 +7,8 @@ import warnings
 from collections.abc import Mapping
 from functools import reduce
 
-from rulewright.errors import RulewrightError, suggest
 from rulewright.heuristics.tree import VARIABLES, Node, evaluate, variables
+from rulewright.runtime.errors import RulewrightError, suggest
 
 MAX_LENGTH = 500
 MAX_DEPTH = 50
@@ -51,12 +51,12 @@ def syntax(text: str) -> ast.expr:
 
 def parse(text: str, names: Mapping[str, Node]) -> Node:
     """Check a formula that may use the variables and the given further names."""
-    return Reader(text, names).number(syntax(text))
+    return FormulaReader(text, names).number(syntax(text))
 
 
 def parse_test(text: str, names: Mapping[str, Node]) -> Node:
     """Check a test such as p >= n. The tree gives 1 where it holds, and else 0."""
-    reader = Reader(tidy(text), names)
+    reader = FormulaReader(tidy(text), names)
     test = syntax(reader.text)
     if not any(isinstance(part, ast.Compare) for part in ast.walk(test)):
         raise reader.refuse("nothing is compared.", "Write a test, such as p >= n or pr > 0.4.")
@@ -67,7 +67,7 @@ def indicator(test: Node) -> Node:
     return Node("if", (test, _ONE, _ZERO))
 
 
-class Reader:
+class FormulaReader:
     """Turns the parts of one text into trees."""
 
     functions: tuple[str, ...] = FUNCTIONS

@@ -10,12 +10,12 @@ from functools import cache, lru_cache
 from numbers import Real
 from typing import Any
 
-from rulewright.errors import RulewrightError, suggest
 from rulewright.heuristics.catalogue import CATALOGUE, NAMES, Corner
 from rulewright.heuristics.heuristic import Heuristic
 from rulewright.heuristics.named import named, shorthands, used_by
-from rulewright.heuristics.parsing import FUNCTIONS, Reader, parse, syntax, tidy
+from rulewright.heuristics.parsing import FUNCTIONS, FormulaReader, parse, syntax, tidy
 from rulewright.heuristics.tree import VARIABLES, Node, evaluate, variables
+from rulewright.runtime.errors import RulewrightError, suggest
 
 Spec = str | Callable[..., float] | Heuristic
 
@@ -156,7 +156,7 @@ def _from_text(spec: str) -> Heuristic:
             written = f"h{call[2] or '()'}"
             match syntax(written):
                 case ast.Call(ast.Name(), args, keywords):
-                    return _from_call(name, Reader(written, {}), args, keywords)
+                    return _from_call(name, FormulaReader(written, {}), args, keywords)
         elif call[1].split("-")[0] not in (*VARIABLES, *FUNCTIONS, *formula_names()):
             nearest = suggest(name, (*NAMES, *FUNCTIONS) if call[2] else NAMES)
             raise RulewrightError(
@@ -175,7 +175,7 @@ def _listed() -> str:
 
 
 def _from_call(
-    name: str, reader: Reader, args: list[ast.expr], keywords: list[ast.keyword]
+    name: str, reader: FormulaReader, args: list[ast.expr], keywords: list[ast.keyword]
 ) -> Heuristic:
     positional = [reader.quote(arg) for arg in args]
     given = {keyword.arg or "**": reader.quote(keyword.value) for keyword in keywords}

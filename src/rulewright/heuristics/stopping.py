@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rulewright.errors import RulewrightError, suggest
 from rulewright.heuristics.catalogue import Entry, Parameter
 from rulewright.heuristics.heuristic import Heuristic
 from rulewright.heuristics.named import check_range, choose_form, used_by
-from rulewright.heuristics.parsing import FUNCTIONS, Reader, indicator, syntax, tidy
+from rulewright.heuristics.parsing import FUNCTIONS, FormulaReader, indicator, syntax, tidy
 from rulewright.heuristics.specs import define, formula_names
 from rulewright.heuristics.tree import Node, evaluate, variables
+from rulewright.runtime.errors import RulewrightError, suggest
 
 # Twice the log-likelihood ratio of the rule's classes against those of all rows.
 _NOT_SIGNIFICANT = (
@@ -122,7 +122,7 @@ def _as_text(spec: object) -> str:
     return " or ".join(map(str, members))
 
 
-class _CriterionReader(Reader):
+class _CriterionReader(FormulaReader):
     """Reads tests in which the named criteria may stand, and gathers their parameters."""
 
     def __init__(self, text: str, defaults: Mapping[str, float]) -> None:
@@ -157,7 +157,7 @@ class _CriterionReader(Reader):
         (parameter,) = entry.parameters
         key = parameter.name
         text = given.get(key, str(self.defaults.get(key, parameter.default)))
-        value = Reader(text, formula_names()).number(syntax(text))
+        value = FormulaReader(text, formula_names()).number(syntax(text))
         check_range(entry, parameter, text, value)
         if key == "alpha":
             if variables(value):
@@ -166,7 +166,7 @@ class _CriterionReader(Reader):
         if not variables(value):
             self.constants.append(float(evaluate(value, {})))
             value = Node("parameter", (value,), f"k{len(self.constants) - 1}")
-        formula = Reader(entry.formula, {**formula_names(), key: value})
+        formula = FormulaReader(entry.formula, {**formula_names(), key: value})
         formula.functions = (*FUNCTIONS, "log_factorial")
         return formula.test(syntax(entry.formula), 0)
 

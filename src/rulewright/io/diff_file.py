@@ -5,21 +5,19 @@ from typing import NamedTuple
 
 import polars as pl
 
-from rulewright.errors import RulewrightError
-from rulewright.files import PathLike
-from rulewright.io.formats import open_source
-from rulewright.io.header import HeaderHints
-from rulewright.io.options import ReadOptions, find_columns
-from rulewright.io.predict_file import has_no_target
-from rulewright.io.read import LabelledRows, check_frame_fits
+from rulewright.io.cells.text_column import FileLocale
+from rulewright.io.cells.with_schema import check_columns
+from rulewright.io.labelled_rows import LabelledRows
+from rulewright.io.read import check_frame_fits
+from rulewright.io.reader import Reader, has_no_target
 from rulewright.io.source import line_place
-from rulewright.io.text_column import FileLocale
-from rulewright.io.with_schema import by_model, check_columns
-from rulewright.rules.diff import ModelDiff, diff
+from rulewright.rules.assess.diff import ModelDiff, diff
 from rulewright.rules.labels import plain_labels
 from rulewright.rules.model import RuleModel
 from rulewright.rules.predict import pointing_to_lines
 from rulewright.rules.rule import used_columns
+from rulewright.runtime.errors import RulewrightError
+from rulewright.tables.names import find_columns
 
 
 class FileDiff(NamedTuple):
@@ -31,32 +29,35 @@ class FileDiff(NamedTuple):
 def diff_file(
     old: RuleModel,
     new: RuleModel,
-    source: PathLike,
+    reader: Reader,
     *,
-    target: str | None = None,
-    weight: str | None = None,
     positive: str | None = None,
     keep: Sequence[str] = (),
-    options: ReadOptions,
 ) -> FileDiff:
     models = (old, new)
-    tested = [column.name for model in models for column in used_columns(model)]
-    with open_source(source, options, HeaderHints(frozenset(tested))) as opened:
+    tested = [column for model in models for column in used_columns(model)]
+    with reader.opened(tested) as opened:
         names = opened.names
-        own = [options.remembering(model.origin).resolved(names) for model in models]
+        own = [
+            reader.options.remembering(model.provenance.reading).resolved(names) for model in models
+        ]
         for model, reading in zip(models, own, strict=True):
             with pointing_to_lines(model):
                 check_columns(opened, [column.name for column in used_columns(model)], reading)
         check_frame_fits(opened)
-        kept, target = find_columns(keep, names, "--keep"), target or _target(models, names)
-        # With no target, any column gives the number of rows.
-        first = next((name for name in names if name != weight), None)
-        rows = LabelledRows(opened, own[1], target or first, weight, [*tested, *kept])
+        kept, target = find_columns(keep, names, "--keep"), reader.target or _target(models, names)
+        needed = [*(column.name for column in tested), *kept]
+        rows = LabelledRows(
+            opened, own[1], target or reader.any_column(names), reader.weight, needed
+        )
         classes = plain_labels(new.classes)
         y = rows.read_labels(classes) if target and rows.has_labels(classes) else None
         weights = rows.read_weights()
         locales = [FileLocale(opened, reading) for reading in own]
-        before, after = map(_typed, models, locales, [rows] * 2)
+        before, after = (
+            rows.typed([column.name for column in columns], columns, locale)
+            for columns, locale in zip(map(used_columns, models), locales, strict=True)
+        )
         written = [rows.store.cells(name).text.alias(name) for name in kept]
         places = pl.Series("line" if opened.place is line_place else "row", rows.store.lines)
     notes = [*rows.remarks, *(warning for locale in locales for warning in locale.warnings())]
@@ -81,12 +82,3 @@ def _target(models: Sequence[RuleModel], names: Sequence[str]) -> str | None:
     if any(has_no_target(model, names) for model in named or models):
         return None
     return named[0].target if named else names[-1]
-
-
-def _typed(model: RuleModel, locale: FileLocale, rows: LabelledRows) -> pl.DataFrame:
-    wanted = {column.name: column for column in used_columns(model)}
-    typed = locale.in_two_passes(
-        lambda name: by_model(rows.store.cells(name), wanted[name], locale), wanted
-    )
-    # A frame with no columns would have no rows.
-    return pl.DataFrame(dict(typed) or {"row": rows.store.lines})

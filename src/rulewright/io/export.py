@@ -6,14 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rulewright.errors import RulewrightError, check_choice, listing, notify
-from rulewright.files import naming_full_disk, write_text
-from rulewright.io.options import ReadOptions
 from rulewright.io.write import write_table
 from rulewright.rules.export.polars_expr import to_polars_source
 from rulewright.rules.export.sql import to_sql
 from rulewright.rules.model import RuleModel
-from rulewright.rules.rates import notify_if_tilted
+from rulewright.rules.predict import notify_if_tilted
+from rulewright.runtime.errors import RulewrightError, check_choice, listing, notify
+from rulewright.runtime.files import naming_full_disk, write_text
 
 
 class _Format(NamedTuple):
@@ -45,7 +44,7 @@ def export(model: RuleModel, format: str, out: Path | None, **options: Any) -> N
     if format == "table":
         write_table([made], out)
         return
-    if missing := ReadOptions().remembering(model.origin).missing:
+    if missing := model.provenance.reading.missing:
         notify(f"The export does not read {listing(missing)} as missing. Give it nulls instead.")
     if format != "xlsx":
         _write_source(made.removesuffix("\n") + "\n", out)

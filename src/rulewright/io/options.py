@@ -1,11 +1,11 @@
 """What a user may say about how to read a file. Whatever is None is worked out from the file."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
-from rulewright.errors import RulewrightError, check_choice, listing, suggest
-from rulewright.tables.names import known_as
+from rulewright.runtime.errors import RulewrightError, check_choice
+from rulewright.tables.names import find_column, find_columns
+from rulewright.tables.reading import Reading
 
 DELIMITERS = {"tab": "\t", "semicolon": ";", "bar": "|", "comma": ",", "space": " "}
 DECIMAL_MARKS = {"point": ".", "comma": ","}
@@ -31,7 +31,7 @@ class ReadOptions:
     table: str | None = None
     query: str | None = None
     # How a model's training file was read. It settles only what this file leaves open.
-    remembered: Mapping[str, Any] = field(default_factory=dict)
+    remembered: Reading = field(default_factory=Reading)
 
     def __post_init__(self) -> None:
         delimiter = {**DELIMITERS, "\\t": "\t"}.get(self.delimiter or "", self.delimiter)
@@ -57,22 +57,13 @@ class ReadOptions:
         """The columns that were given a type."""
         return frozenset({*self.categorical, *self.numeric, *self.ordered})
 
-    def remembering(self, origin: Mapping[str, Any]) -> "ReadOptions":
-        """Add how a model's training file was read, from the model's `origin`."""
-        reading = origin.get("reading")
-        if not isinstance(reading, Mapping):
-            return self
-
-        def words(key: str) -> list[str]:
-            stored = reading.get(key)
-            return list(map(str, stored)) if isinstance(stored, list | tuple) else []
-
-        lists = {key: words(key) for key in ("numeric", "percent", "widths")}
+    def remembering(self, reading: Reading) -> "ReadOptions":
+        """Add how a model's training file was read."""
         return replace(
             self,
-            missing=(*self.missing, *words("missing")),
-            exact_text=self.exact_text or reading.get("exact_text") is True,
-            remembered={**reading, **lists},
+            missing=(*self.missing, *reading.missing),
+            exact_text=self.exact_text or reading.exact_text,
+            remembered=reading,
         )
 
     def resolved(self, names: Sequence[str]) -> "ReadOptions":
@@ -91,17 +82,3 @@ class ReadOptions:
                 "of --categorical, --numeric and --ordered."
             )
         return options
-
-
-def find_column(name: str, names: Sequence[str], role: str) -> str:
-    if (known := known_as(name, names)) in names:
-        return known
-    cure = suggest(name, names) or f" The columns are {listing(names, 12)}."
-    raise RulewrightError(f"Unknown column {name!r} for {role}.{cure}")
-
-
-def find_columns(given: Iterable[str], names: Sequence[str], role: str) -> list[str]:
-    """Each of `given` is a name, or several with commas between them."""
-    texts = (known_as(text, names) for text in given)
-    parts = [part for text in texts for part in ([text] if text in names else text.split(","))]
-    return list(dict.fromkeys(find_column(part, names, role) for part in parts))

@@ -4,28 +4,31 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from rulewright.cluster import passing_on_notices, run_tasks
-from rulewright.errors import RulewrightError, counted, gathering_notices, listing, notify
-from rulewright.files import PathLike, remove_temporary, replacing
-from rulewright.io.databases import url_scheme
-from rulewright.io.formats import open_source, source_name
-from rulewright.io.header import HeaderHints
-from rulewright.io.options import ReadOptions, find_column
+from rulewright.io.cells.header import HeaderHints
+from rulewright.io.formats.databases import url_scheme
+from rulewright.io.labelled_rows import LabelledRows
+from rulewright.io.opening import open_source, source_name
+from rulewright.io.options import ReadOptions
 from rulewright.io.parts import Part, Whole, list_parts, naming
-from rulewright.io.predict_file import predict_file, read_for_model
-from rulewright.io.read import LabelledRows
+from rulewright.io.predict_file import predict_file
+from rulewright.io.reader import Reader
 from rulewright.io.source import Source
+from rulewright.rules.assess.monitor import Monitoring
+from rulewright.rules.assess.partitioned import monitor_partitions
 from rulewright.rules.model import RuleModel
-from rulewright.rules.monitor import Monitoring
-from rulewright.rules.partitioned import monitor_partitions
 from rulewright.rules.rule import used_columns
+from rulewright.runtime.cluster import passing_on_notices, run_tasks
+from rulewright.runtime.errors import RulewrightError, counted, gathering_notices, listing, notify
+from rulewright.runtime.files import remove_temporary, replacing
 from rulewright.tables.columns import fold
+from rulewright.tables.names import find_column
 from rulewright.tables.partitions import Names, Partitions, Piece
 from rulewright.tables.survey import Surveyed, survey
 
@@ -36,15 +39,14 @@ _MAY_BE_EMPTY = 100_000  # Bytes. A larger text file has more than a header.
 
 
 @contextmanager
-def _divided(
-    data: PathLike, options: ReadOptions, known: Sequence[str | None] = ()
-) -> Iterator[tuple[Source, list[Part]]]:
+def _divided(reader: Reader, known: Sequence[str | None]) -> Iterator[tuple[Source, list[Part]]]:
     """The whole table, of which only the layout is read, and its parts that have rows."""
-    name, path = source_name(str(data)), Path(data).expanduser()
-    files = [] if url_scheme(str(data)) else list_parts(str(data))
+    data, options = str(reader.source), reader.options
+    name, path = source_name(data), Path(data).expanduser()
+    files = [] if url_scheme(data) else list_parts(data)
     files = files or ([Part(path, {}, path.name)] if path.is_file() else [])
     hints = HeaderHints(frozenset(filter(None, known)))
-    if not files and (str(data) == "-" or ":" in str(data) or path.exists()):
+    if not files and (data == "-" or ":" in data or path.exists()):
         raise RulewrightError(
             f"Workers cannot read {name}. Save it as Parquet, in a folder that all of them see "
             "at the same path, or leave out --scheduler."
@@ -82,18 +84,11 @@ class SurveyedFiles(NamedTuple):
     notes: list[str]
 
 
-def survey_files(
-    data: PathLike,
-    client: Any,
-    *,
-    target: str | None,
-    weight: str | None,
-    weights_as: str | None,
-    options: ReadOptions,
-) -> SurveyedFiles:
-    """What `read_training` finds out, with the rows left on the workers."""
-    with _divided(data, options, [target]) as (source, parts):
-        options = options.resolved(source.names)
+def survey_files(reader: Reader, client: Any, weights_as: str | None) -> SurveyedFiles:
+    """What `Reader.training` finds out, with the rows left on the workers."""
+    target, weight = reader.target, reader.weight
+    with _divided(reader, [target]) as (source, parts):
+        options = reader.options.resolved(source.names)
     if repeats := [name for name in source.repeats if name not in options.ignore]:
         raise RulewrightError(
             f"The column {source.repeats[repeats[0]]!r} is there twice. Rename one, or give "
@@ -120,7 +115,7 @@ def survey_files(
         f"Columns: {', '.join(f'{n:,} {kind}' for kind, n in kinds.most_common())}.",
         *source.notes,
     ]
-    return SurveyedFiles(source.name, found._replace(table=table), notes)
+    return SurveyedFiles(source.name, replace(found, table=table), notes)
 
 
 def _check_spellings(name: str, categories: Sequence[str]) -> None:
@@ -153,22 +148,18 @@ def _read_training(
 
 def score_parts(
     model: RuleModel,
-    data: PathLike,
+    reader: Reader,
     client: Any,
-    target: str | None,
-    weight: str | None,
-    options: ReadOptions,
     lacks_labels: Callable[[Sequence[str]], bool],
     **asked: Any,
 ) -> Monitoring:
-    """What `model.evaluate`, with the arguments `asked`, finds on the rows of `read_for_model`."""
-    with _divided(data, options, [c.name for c in used_columns(model)]) as (source, parts):
+    """What `model.evaluate`, with the arguments `asked`, finds on the rows of these files."""
+    with _divided(reader, [c.name for c in used_columns(model)]) as (source, parts):
         unlabelled = lacks_labels(source.names)
-    if model.origin.get("protected"):
+    if model.provenance.protected:
         notify("The protected groups are not reported on a cluster.")
     others = asked.get("by"), asked.get("value")
-    reading = {"target": target, "weight": weight, "options": options, "others": others}
-    read = partial(_read_for_model, model, unlabelled, reading)
+    read = partial(_read_for_model, model, reader, unlabelled, others)
     with gathering_notices() as notices:
         found = monitor_partitions(model, Partitions(parts, read, source.names, client), **asked)
     for notice in dict.fromkeys(notices):  # Both passes read the files, and note the same things.
@@ -177,11 +168,11 @@ def score_parts(
 
 
 def _read_for_model(
-    model: RuleModel, unlabelled: bool, reading: dict[str, Any], part: Part, _: Names
+    model: RuleModel, reader: Reader, unlabelled: bool, others: Any, part: Part, _: Names
 ) -> Piece:
     with _on_worker(part):
-        X, y, weights, notes = read_for_model(
-            model, part, lacks_labels=lambda names: unlabelled, **reading
+        X, y, weights, notes = replace(reader, source=part).for_model(
+            model, others=others, lacks_labels=lambda names: unlabelled
         )
     for note in notes:
         notify(note)
@@ -190,19 +181,17 @@ def _read_for_model(
 
 def predict_parts(
     model: RuleModel,
-    data: PathLike,
+    reader: Reader,
     client: Any,
     folder: Path | None,
     show_progress: Callable[[float], None],
-    *,
-    options: ReadOptions,
     **asked: Any,
 ) -> Iterator[pl.DataFrame]:
     """Yield what `predict_file` would. Given a `folder`, the workers write it there instead."""
-    with _divided(data, options, [c.name for c in used_columns(model)]) as (_, parts):
-        asked = {"options": options, **asked}
+    with _divided(reader, [c.name for c in used_columns(model)]) as (_, parts):
+        work = partial(_predict, model, reader, asked)
     with _writing_parts(folder, len(parts)) if folder else nullcontext([None] * len(parts)) as outs:
-        tasks = [partial(_predict, model, asked, *pair) for pair in zip(parts, outs, strict=True)]
+        tasks = [partial(work, *pair) for pair in zip(parts, outs, strict=True)]
         for done, frame in enumerate(passing_on_notices(run_tasks(client, tasks)), 1):
             show_progress(done / len(parts))
             if frame is not None:
@@ -234,10 +223,12 @@ def _writing_parts(folder: Path, count: int) -> Iterator[Sequence[Path | None]]:
 
 
 def _predict(
-    model: RuleModel, asked: dict[str, Any], part: Part, out: Path | None
+    model: RuleModel, reader: Reader, asked: dict[str, Any], part: Part, out: Path | None
 ) -> pl.DataFrame | None:
     with _on_worker(part):
-        frames = predict_file(model, part, show_progress=lambda share: None, **asked)
+        frames = predict_file(
+            model, replace(reader, source=part), show_progress=lambda share: None, **asked
+        )
         frame = pl.concat(frames, how="vertical_relaxed")
     if out is None:
         return frame

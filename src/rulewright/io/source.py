@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rulewright.errors import RulewrightError
-from rulewright.files import make_temporary_folder, remove_temporary
+from rulewright.runtime.errors import RulewrightError
+from rulewright.runtime.files import make_temporary_folder, remove_temporary
 from rulewright.tables.table import MAX_CELL_LENGTH
 
 # A table with more cells than this is not held in memory at once, unless it has very few rows.

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rulewright.errors import RulewrightError
 from rulewright.io import source as sources
+from rulewright.io.cells.text_column import TextColumn
 from rulewright.io.source import Batch, Scratch, Source
-from rulewright.io.text_column import TextColumn
+from rulewright.runtime.errors import RulewrightError
 
 
 class ColumnStore:

@@ -10,8 +10,8 @@ from typing import Any
 
 import polars as pl
 
-from rulewright.errors import RulewrightError, notify
-from rulewright.files import PathLike, naming_full_disk, replacing, temporary_folder
+from rulewright.runtime.errors import RulewrightError, notify
+from rulewright.runtime.files import PathLike, naming_full_disk, replacing, temporary_folder
 
 _FORMULA_START = r"^[\s\x00-\x1f]*[=+\-@＝＋－＠]|^[\t\r]"
 # A number, or signs alone, can call no function and name no cell.

@@ -5,13 +5,13 @@ from importlib import import_module
 from pathlib import Path
 
 from rulewright.heuristics import NAMES
-from rulewright.kernels.heuristic import compile_heuristic
-from rulewright.kernels.jit import load_kernels
+from rulewright.kernels.compiling.jit import load_kernels
+from rulewright.kernels.core.heuristic import compile_heuristic
 
 
 def compile_all() -> None:
-    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        import_module(f"rulewright.kernels.{module.name}")
+    for module in pkgutil.walk_packages([str(Path(__file__).parent)], "rulewright.kernels."):
+        import_module(module.name)
     load_kernels()
     for name in NAMES:
         compile_heuristic(name)

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 import numpy as np
 
-from rulewright.errors import RulewrightError
 from rulewright.rules.labels import plain_labels
+from rulewright.rules.origin import Origin
 from rulewright.rules.rule import (
     Condition,
     Label,
@@ -23,6 +23,7 @@ from rulewright.rules.rule import (
 )
 from rulewright.rules.text.lexer import label_text, read_word
 from rulewright.rules.validate import validation_errors
+from rulewright.runtime.errors import RulewrightError
 from rulewright.tables.table import Column, Kind
 
 FORMAT = "rulewright-model"
@@ -111,7 +112,7 @@ def to_json(model: Rules) -> str:
         default=_stored_rule(model.default),
         columns=[_Column(*column) for column in model.columns],
         from_text=model.from_text,
-        origin=json_value(model.origin),
+        origin=model.origin,
     )
     try:
         return msgspec.json.format(msgspec.json.encode(document, enc_hook=str)).decode() + "\n"
@@ -139,7 +140,7 @@ def from_json(text: str) -> Rules:
         class_counts=document.class_counts,
         class_weights=document.class_weights,
         base_points=document.base_points,
-        origin=document.origin,
+        provenance=Origin.read(document.origin),
         from_text=document.from_text,
         positive=document.positive,
         value_column=document.value_column,
@@ -202,7 +203,7 @@ def _label(stored: _Scalar, label_type: _LabelType) -> Label:
 
 
 def _stored_rule(rule: Rule) -> _Rule:
-    conditions = [_Condition(name, op, json_value(value)) for name, op, value in rule.conditions]
+    conditions = [_Condition(name, op, _stored_value(value)) for name, op, value in rule.conditions]
     return _Rule(
         conditions,
         int(rule.head),
@@ -230,8 +231,13 @@ def _value(stored: Value, kind: Kind | None) -> Value:
     return float(stored) if type(value) is int else value
 
 
+def _stored_value(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    return _scalar(value) if isinstance(value, float | date) else value
+
+
 def json_value(value: Any) -> Any:
-    """Anything as what JSON can hold: a learner's settings may be arrays, infinities, functions."""
+    """Labels, cells and records of them, as JSON holds them."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, Mapping):

@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.rules.rule import Label, naive_utc
+from rulewright.rules.rule import Label, Rules, naive_utc
 from rulewright.rules.text.lexer import read_word
+from rulewright.runtime.errors import RulewrightError, listing
+from rulewright.tables.classes import find_class, positive_class
 from rulewright.tables.columns import boolean_of, category_text
 
 
@@ -68,3 +70,34 @@ def _unambiguous(keys: Iterable[Label | None]) -> dict[Label | None, int | None]
     for at, key in enumerate(keys):
         index[key] = None if key in index else at
     return index
+
+
+def class_index(model: Rules, label: Any) -> int:
+    """The index of a class, named by its label or as text."""
+    found = LabelIndex(model.classes).find(plain_labels([label])[0])
+    return find_class(label, plain_labels(model.classes), "request") if found is None else found
+
+
+def usual_class(model: Rules) -> int | None:
+    """The class that a model is about: the one that it ranks, was learned for, or the rarer."""
+    if model.positive is not None:
+        return model.positive
+    names = [str(name) for name in model.classes]
+    if (label := model.provenance.aim.get("positive")) is not None and str(label) in names:
+        return names.index(str(label))
+    if len(model.classes) != 2:
+        return None
+    if model.class_counts or model.base_points:
+        return positive_class(model.class_counts or (1, 1))
+    return 1 - model.default.head
+
+
+def named_class(model: Rules, label: Any, what: str) -> int:
+    """The index of the class that was asked for, or else of the one that the model is about."""
+    head = usual_class(model) if label is None else class_index(model, label)
+    if head is None:
+        raise RulewrightError(
+            f"Name the class whose {what} you want, as with --positive: "
+            f"{listing(plain_labels(model.classes), 10)}."
+        )
+    return head

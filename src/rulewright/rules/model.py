@@ -13,23 +13,30 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.files import PathLike
-from rulewright.rules.diff import ModelDiff, diff
-from rulewright.rules.directions import Violation, check_directions
+from rulewright.rules.assess.diff import ModelDiff, diff
+from rulewright.rules.assess.directions import Violation, check_directions
+from rulewright.rules.assess.monitor import Monitoring, monitor
+from rulewright.rules.assess.partitioned import lazy_answer, monitor_frame
+from rulewright.rules.assess.protected import GroupReport, group_report
+from rulewright.rules.assess.recount import recount
 from rulewright.rules.frames import like_rows
 from rulewright.rules.json_format import from_json, to_json
-from rulewright.rules.monitor import Monitoring, monitor
-from rulewright.rules.partitioned import lazy_answer, monitor_frame
-from rulewright.rules.predict import explain, indicators, predict, predict_proba, rate
+from rulewright.rules.predict import (
+    explain,
+    indicators,
+    notify_if_tilted,
+    predict,
+    predict_proba,
+    rate,
+    reasons,
+    totals,
+)
 from rulewright.rules.privacy import needed_columns
-from rulewright.rules.protected import GroupReport, group_report
-from rulewright.rules.rates import notify_if_tilted
-from rulewright.rules.reasons import reasons, totals
-from rulewright.rules.recount import recount
 from rulewright.rules.rule import Label, Rules
 from rulewright.rules.storage import load_rules, save
 from rulewright.rules.text.printer import model_text
 from rulewright.rules.text.resolve import from_text
+from rulewright.runtime.files import PathLike
 from rulewright.tables.partitions import is_dask_frame
 
 if TYPE_CHECKING:

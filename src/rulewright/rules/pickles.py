@@ -15,10 +15,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from rulewright.errors import RulewrightError
 from rulewright.rules.json_format import from_json, to_json
 from rulewright.rules.labels import plain_labels
+from rulewright.rules.origin import Origin
 from rulewright.rules.rule import Condition, Rule, Rules, Scale
+from rulewright.runtime.errors import RulewrightError
 from rulewright.tables.table import Column
 
 _PICKLE = b"\x80"
@@ -131,7 +132,8 @@ def _as_json(found: Any) -> str:
         return str(found.arguments[0])
     if found.name == "RuleModel":  # Releases 0.1 and 0.2 pickled its fields.
         fields = _value({name: part for name, part in found.state.items() if name[0] != "_"})
-        return to_json(Rules(**fields | {"classes": plain_labels(fields["classes"])}))
+        origin, classes = Origin.read(fields.pop("origin")), plain_labels(fields.pop("classes"))
+        return to_json(Rules(**fields, classes=classes, provenance=origin))
     if "model_" not in (found.state or ()):
         raise _unreadable(f"a {found.name} with no fitted model")
     return _as_json(found.state["model_"])

@@ -111,8 +111,3 @@ def total_range(model: Rules) -> tuple[int, int]:
     """The lowest and the highest total that a row can have."""
     points = [[model.rules[at].points for at in bands] for bands in bands_of(model).values()]
     return base_of(model) + sum(map(min, points)), base_of(model) + sum(map(max, points))
-
-
-def points_per_logit(model: Rules) -> float:
-    """The lead in points that makes a class of any scorecard e times as probable as another."""
-    return model.scale.factor if model.scale else POINTS_PER_LOGIT

@@ -15,23 +15,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.errors import RulewrightError, counted, first_few, notify, suggest
+from rulewright.rules.decisions import decision_of
+from rulewright.rules.decisions.reasons import check_reason_count, first_reasons
 from rulewright.rules.frames import frame_kind, like_rows
-from rulewright.rules.labels import plain_labels
-from rulewright.rules.points_table import points_per_logit
-from rulewright.rules.predictor import (
-    coverage_blocks,
-    deciding_rules,
-    predict_codes,
-    predictor_of,
-    rule_numbers,
-    score_probabilities,
-    scores,
-)
+from rulewright.rules.labels import class_index, named_class, plain_labels
 from rulewright.rules.privacy import twins
-from rulewright.rules.rates import named_class, row_rates
-from rulewright.rules.rule import Rules, rule_place
-from rulewright.rules.text.printer import rule_texts
+from rulewright.rules.rule import Rules, rule_numbers, rule_place
+from rulewright.runtime.errors import RulewrightError, counted, first_few, notify, suggest
 from rulewright.tables.align import AbsentColumnError, align
 from rulewright.tables.columns import category_text, fold
 from rulewright.tables.convert import made_up_names, open_container
@@ -73,7 +63,7 @@ class CategoryWatch:
         sentences = list(self._misspellings()) if self._model.from_text else []
         listed = [
             f"{column.name!r} ({evidence})"
-            for column in predictor_of(self._model).columns
+            for column in decision_of(self._model).columns
             if column.name in self._rows and (evidence := self._evidence(column))
         ]
         if listed:
@@ -125,7 +115,7 @@ def model_table(model: Rules, X: Any, watch: CategoryWatch | None = None) -> Tab
     """The columns of X that the rules use, coded by the model's categories."""
     trained = _text_columns(model, X) if model.from_text else model.columns
     with pointing_to_lines(model):
-        table = align(X, predictor_of(model).columns, trained)
+        table = align(X, decision_of(model).columns, trained)
     watching = watch or CategoryWatch(model)
     watching.look(X, table)
     if watch is None:
@@ -150,7 +140,7 @@ def _text_columns(model: Rules, X: Any) -> Sequence[Column]:
     container = open_container(X)
     if container.named:
         return ()
-    for column in predictor_of(model).columns:
+    for column in decision_of(model).columns:
         if not re.fullmatch(r"x[0-9]+", column.name):
             raise RulewrightError(
                 f"The rules test the column {column.name!r}, but the data has no column names, "
@@ -178,17 +168,49 @@ def _given_categories(model: Rules, X: Any, column: Column, rows: NDArray[np.boo
 
 
 def predict(model: Rules, X: Any, watch: CategoryWatch | None = None) -> NDArray[Any]:
-    return predictor_of(model).labels.take(predict_codes(model, model_table(model, X, watch)))
+    decision = decision_of(model)
+    return decision.labels.take(decision.predict(model_table(model, X, watch)))
 
 
 def predict_proba(model: Rules, X: Any, watch: CategoryWatch | None = None) -> NDArray[np.float64]:
-    return _row_probabilities(model, model_table(model, X, watch))
+    return decision_of(model).probabilities(model_table(model, X, watch))
 
 
 def rate(
     model: Rules, X: Any, label: Any = None, watch: CategoryWatch | None = None
 ) -> NDArray[np.float64]:
-    return row_rates(model, model_table(model, X, watch), named_class(model, label, "rate"))
+    table, head = model_table(model, X, watch), named_class(model, label, "rate")
+    return np.ascontiguousarray(decision_of(model).rates(table)[:, head])
+
+
+def totals(
+    model: Rules, X: Any, label: Any = None, watch: CategoryWatch | None = None
+) -> NDArray[np.int64]:
+    """A points table's total. In another scorecard: a class's points, less the other's of two."""
+    head = None if label is None else class_index(model, label)
+    return decision_of(model).totals(model_table(model, X, watch), head)
+
+
+def reasons(
+    model: Rules, X: Any, label: Any = None, n: int = 4, watch: CategoryWatch | None = None
+) -> pl.DataFrame:
+    """The columns `reason_1` to `reason_n`, which are null where a row's reasons run out."""
+    import polars as pl
+
+    n = check_reason_count(n)
+    order = decision_of(model).reasons(named_class(model, label, "reasons"))
+    picked = first_reasons(order, model_table(model, X, watch), n)
+    texts = pl.Series([*(reason.text for reason in order), None], dtype=pl.String)
+    return pl.DataFrame({f"reason_{k}": texts.gather(row) for k, row in enumerate(picked, 1)})
+
+
+def notify_if_tilted(model: Rules) -> None:
+    if decision_of(model).is_tilted:
+        notify(
+            "These probabilities are not rates: they are tilted, by costs, class weights or a "
+            "rule's class, so that the prediction comes out likeliest. For the share of a class to "
+            "expect, use model.rate, `predict --rate` or `export --output rate`."
+        )
 
 
 def explain(model: Rules, X: Any, watch: CategoryWatch | None = None) -> pl.DataFrame:
@@ -198,20 +220,17 @@ def explain(model: Rules, X: Any, watch: CategoryWatch | None = None) -> pl.Data
     """
     import polars as pl
 
-    table = model_table(model, X, watch)
-    shares = _row_probabilities(model, table)
-    decided = deciding_rules(model, table)
+    table, decision = model_table(model, X, watch), decision_of(model)
+    shares, decided = decision.probabilities(table), decision.decide(table)
     # A flagged segment's class need not be its likeliest.
-    heads = (
-        shares.argmax(axis=1) if model.kind == "scorecard" else predictor_of(model).heads[decided]
-    )
+    heads = shares.argmax(axis=1) if decision.has_points else decision.heads[decided]
     columns = {
         "prediction": pl.Series(plain_labels(model.classes)).gather(heads),
         "probability": shares[np.arange(len(heads)), heads],
         "rule": rule_numbers(model).take(decided),
-        "text": pl.Series(rule_texts(model)).gather(decided),
+        "text": pl.Series(decision_of(model).texts()).gather(decided),
     }
-    if model.kind == "scorecard":
+    if decision.has_points:
         columns["fired"] = _fired_texts(model, table)
     return pl.DataFrame(columns)
 
@@ -224,7 +243,7 @@ def indicators(model: Rules, X: Any) -> Any:
     """Whether each rule fires on each row, as 0 or 1, in X's kind of frame or as an array."""
     table = model_table(model, X)
     fires = np.empty((table.n_rows, model.n_rules), np.int8)
-    for rows, fired in coverage_blocks(model, table):
+    for rows, fired in decision_of(model).coverage(table):
         fires[rows] = fired.T
     if frame_kind(X) is None:
         return fires
@@ -234,18 +253,12 @@ def indicators(model: Rules, X: Any) -> Any:
     return like_rows(X, pl.DataFrame(columns or None, height=table.n_rows))
 
 
-def _row_probabilities(model: Rules, table: Table) -> NDArray[np.float64]:
-    if model.kind == "scorecard":
-        return score_probabilities(scores(model, table), points_per_logit(model))
-    return predictor_of(model).probabilities.take(deciding_rules(model, table), axis=0)
-
-
 def _fired_texts(model: Rules, table: Table) -> pl.Series:
     """The numbers of the rules that fire, as text, so that a CSV file can hold them."""
     import polars as pl
 
     numbers = np.array([str(at + 1) for at in range(model.n_rules)], object)
     texts = [
-        " ".join(numbers[row]) for _, fired in coverage_blocks(model, table) for row in fired.T
+        " ".join(numbers[row]) for _, fired in decision_of(model).coverage(table) for row in fired.T
     ]
     return pl.Series(texts, dtype=pl.String)

@@ -1,14 +1,16 @@
 """Conditions, rules and whole models: plain values that know nothing of how they were learned."""
 
+import hashlib
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, timedelta
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from rulewright.rules.origin import Origin
 from rulewright.tables.table import Column
 
 # Learners make the first seven. The last three are for rules written by hand.
@@ -104,7 +106,7 @@ class Rules:
     class_counts: tuple[float, ...] = ()
     class_weights: tuple[float, ...] = ()  # Empty means all 1.
     base_points: tuple[int, ...] = ()
-    origin: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    provenance: Origin = field(default_factory=Origin, hash=False)
     # Rule text names only the columns and categories that it tests, and not their positions.
     from_text: bool = False
     # Where each rule stands in the text that it was read from, for messages.
@@ -113,6 +115,27 @@ class Rules:
     positive: int | None = None
     value_column: str = ""
     scale: Scale | None = None  # Makes a scorecard a points table.
+
+    @property
+    def origin(self) -> dict[str, Any]:
+        """How the model was made, as its JSON has it."""
+        return self.provenance.to_dict()
+
+    @property
+    def every_rule(self) -> tuple[Rule, ...]:
+        """The rules, and last the default rule."""
+        return *self.rules, self.default
+
+    def noting(self, **changes: Any) -> Self:
+        """With these changes to its origin. The rest is shared, and is not checked again."""
+        noted = object.__new__(type(self))
+        vars(noted).update({name: vars(self)[name] for name in self.__dataclass_fields__})
+        vars(noted)["provenance"] = self.provenance.but(**changes)
+        return noted
+
+    def with_rules(self, every_rule: Iterable[Rule]) -> Self:
+        *rules, default = every_rule
+        return replace(self, rules=tuple(rules), default=default)
 
     @property
     def n_rules(self) -> int:
@@ -167,3 +190,29 @@ def as_number(value: Value) -> float:
         return float((naive_utc(value) - _EPOCH) // timedelta(microseconds=1))
     assert value is not None and not isinstance(value, str | tuple)
     return float(value)
+
+
+def as_printed(amount: float) -> float:
+    """Round a count or a weight as the printout does, so that what is printed is what predicts."""
+    return float(round(amount)) if amount >= 1e5 else float(f"{amount:.6g}")
+
+
+def rule_numbers(model: Rules) -> NDArray[np.int64]:
+    """What users call each rule: 1, 2, …, and last 0 for the default rule."""
+    return np.roll(np.arange(model.n_rules + 1, dtype=np.int64), -1)
+
+
+def rules_digest(model: Rules) -> str:
+    """Changes when an edit could change which rows a rule decides, or their points."""
+    rules = [
+        (
+            [(test.column, test.op, str(test.value)) for test in rule.conditions],
+            int(rule.head),
+            int(rule.points),
+            [as_printed(count) for count in rule.counts],
+        )
+        for rule in model.rules
+    ]
+    weights = [as_printed(weight) for weight in model.class_weights]
+    whole = model.kind, rules, [int(points) for points in model.base_points], weights
+    return hashlib.sha256(ascii(whole).encode()).hexdigest()[:16]

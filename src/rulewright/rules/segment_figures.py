@@ -3,9 +3,10 @@
 from math import isclose
 from typing import NamedTuple
 
-from rulewright.rules.intervals import wilson
-from rulewright.rules.predictor import as_printed, expected_shares
-from rulewright.rules.rule import Rule, Rules, as_printed_rate
+from rulewright.rules.assess.share import Share
+from rulewright.rules.decisions import decision_of
+from rulewright.rules.decisions.shares import expected_shares
+from rulewright.rules.rule import Rule, Rules, as_printed, as_printed_rate
 
 
 class SegmentFigures(NamedTuple):
@@ -26,15 +27,15 @@ def segment_figures(model: Rules) -> list[SegmentFigures]:
     totals = [as_printed(count) for count in model.class_counts]
     positives = totals[model.positive] if totals else 0.0
     found, caught = [], 0.0
-    for rule in (*model.rules, model.default):
+    for rule in model.every_rule:
         rows, rate = _rows_and_rate(model, rule, model.positive)
         caught += as_printed(rule.counts[model.positive]) if rule.counts else 0
         low = high = lift = recall = None
         if rate is not None and rows:
-            low, high = wilson(rate * rows, rows)
+            low, high = Share(rate, rows).interval()
         if rate is not None and positives:
             lift = rate * sum(totals) / positives
-            if model.kind == "list" and rule.counts:
+            if decision_of(model).counts_decided_rows and rule.counts:
                 # Printed weights are rounded, so their sum may just miss the total.
                 is_all = isclose(caught, positives, rel_tol=1e-5)
                 recall = 1.0 if is_all else min(1.0, caught / positives)
@@ -48,6 +49,6 @@ def _rows_and_rate(model: Rules, rule: Rule, positive: int) -> tuple[float, floa
         return rows, as_printed_rate(rule.rate)
     if not rows:
         return rows, None
-    if model.kind == "scorecard":
+    if decision_of(model).has_points:
         return rows, as_printed(rule.counts[positive]) / rows
     return rows, float(expected_shares(model, rule)[positive])

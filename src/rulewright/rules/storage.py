@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from rulewright.errors import RulewrightError, suggest
-from rulewright.files import PathLike, write_text
 from rulewright.rules.json_format import from_json, to_json
 from rulewright.rules.pickles import from_pickle, is_pickle
 from rulewright.rules.rule import Label, Rules
 from rulewright.rules.text.printer import model_text
 from rulewright.rules.text.resolve import MAX_TEXT, from_text
 from rulewright.rules.validate import validation_errors
+from rulewright.runtime.errors import RulewrightError, suggest
+from rulewright.runtime.files import PathLike, write_text
 from rulewright.tables.table import Column
 
 MAX_FILE_BYTES = 256_000_000
@@ -51,7 +51,7 @@ def load_rules(
         if columns is None and classes is None:
             return model
         where = f"{path}, as show prints it"
-        return replace(from_text(model_text(model), columns, classes), origin=model.origin)
+        return replace(from_text(model_text(model), columns, classes), provenance=model.provenance)
     except RulewrightError as error:
         raise RulewrightError(f"{where}: {error}") from None
 

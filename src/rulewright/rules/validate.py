@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rulewright.rules.decisions.regions import Regions
 from rulewright.rules.points_table import bands_of
-from rulewright.rules.regions import Regions
 from rulewright.rules.rule import MISSING_OPS, ORDER_OPS, SET_OPS, Condition, Rule, Rules, Scale
 from rulewright.rules.text.lexer import example_text
 from rulewright.tables.table import Column, Kind

@@ -16,8 +16,8 @@ from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
-from rulewright.errors import RulewrightError, listing, notify
-from rulewright.resources import count_threads
+from rulewright.runtime.errors import RulewrightError, listing, notify
+from rulewright.runtime.resources import count_threads
 from rulewright.tables.convert import TrainingSet, take
 from rulewright.tables.identifiers import identifier_columns
 from rulewright.tables.table import Labels, Table

@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import Any, Literal
 
-from rulewright.budget import wall_seconds
-from rulewright.errors import RulewrightError, check_choice, suggest
+from rulewright.runtime.budget import wall_seconds
+from rulewright.runtime.errors import RulewrightError, check_choice, suggest
 
 SelectorKind = Literal["filter", "wrapper", "hybrid"]
 
@@ -66,7 +66,7 @@ def configured(selector: Any, name: str, settings: dict[str, Any]) -> Any:
 
 def uses_weights(selector: Any) -> bool:
     """Whether it is a wrapper whose learner takes row weights."""
-    from rulewright.selection.weighted_fit import takes_weights
+    from rulewright.scoring.weighted_fit import takes_weights
 
     learner = getattr(selector, "estimator", False)
     return learner is None or takes_weights(learner)

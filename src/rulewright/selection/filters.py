@@ -7,14 +7,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.errors import notify
-from rulewright.kernels.relief import NUMERIC, Neighbourhoods
+from rulewright.kernels.filters.relief import NUMERIC, Neighbourhoods
+from rulewright.runtime.checks import number, seed_from, whole_number
+from rulewright.runtime.errors import notify
 from rulewright.selection.base import CandidateColumns, Selector, threads
 from rulewright.selection.information import Entropies, Floats, column_blocks, information_gains
 from rulewright.tables.convert import TrainingSet, as_table, take
 from rulewright.tables.labels import as_labels
 from rulewright.tables.table import Column, Labels, Table
-from rulewright.validation import number, seed_from, whole_number
 
 Ranked = tuple[Floats, NDArray[np.intp]]  # Each column's score, and the columns from best to worst.
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import chdtrc, xlogy
 
-from rulewright.errors import RulewrightError
-from rulewright.kernels.entropy import conditional_entropies
-from rulewright.resources import available_memory
+from rulewright.kernels.filters.entropy import conditional_entropies
+from rulewright.runtime.errors import RulewrightError
+from rulewright.runtime.resources import available_memory
 from rulewright.tables.convert import TrainingSet
 from rulewright.tables.table import CODED_KINDS, Labels, Table
 

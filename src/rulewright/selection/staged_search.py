@@ -18,7 +18,7 @@ _SHARE_A_STAGE = 0.5  # Of the time left, since a stage's cost is only an estima
 _LEAST_SECONDS = 1e-3  # For scoring one subset. A coarse clock may show less.
 
 
-class Effort(NamedTuple):
+class SearchSize(NamedTuple):
     """About how many subsets a search scores, and how many attributes they hold."""
 
     n_subsets: float
@@ -42,7 +42,7 @@ class StagedSearch:
         self.scorer: SubsetScorer | None = None
 
     def run(
-        self, search: Callable[[SubsetScorer], Subset], effort: Callable[[int], Effort]
+        self, search: Callable[[SubsetScorer], Subset], effort: Callable[[int], SearchSize]
     ) -> tuple[Subset, bool]:
         """Return a subset, and whether it is that of a search of the whole table."""
         try:
@@ -55,7 +55,7 @@ class StagedSearch:
             return self._best_so_far(), False
 
     def _in_stages(
-        self, search: Callable[[SubsetScorer], Subset], effort: Callable[[int], Effort]
+        self, search: Callable[[SubsetScorer], Subset], effort: Callable[[int], SearchSize]
     ) -> Subset:
         def room(n_columns: int) -> float:
             """How many times over the next stage could afford a search of so many columns."""

@@ -13,12 +13,12 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from rulewright.budget import Budget
-from rulewright.errors import RulewrightError, silenced
+from rulewright.runtime.budget import Budget
+from rulewright.runtime.errors import RulewrightError, silenced
+from rulewright.scoring.measures import Measure
+from rulewright.scoring.splits import Split
 from rulewright.selection.base import Map
 from rulewright.selection.information import Ranking
-from rulewright.selection.splits import Split
-from rulewright.selection.subset_measure import SubsetMeasure
 from rulewright.selection.wrapped_learner import (
     Columns,
     SplitLearner,
@@ -133,8 +133,12 @@ class SplitScorer:
         return self.baseline if np.isnan(losses[0]) else losses
 
     def _scored(self, model: Any, X: Any) -> Losses:
-        y = labels_of(self._labels, self._split.test)
-        return np.array([self._measure.of_model(model, X, y, self._weights)])
+        """NaN where these rows leave the score undefined, as they do if they have no positive."""
+        measure = self._measure
+        if measure.kind == "one class" and measure.positive not in self._truth:
+            return np.array([math.nan])
+        error = measure.error(model, X, self._truth, self._weights)
+        return np.array([error if math.isfinite(error) else math.nan])
 
 
 class SubsetScorer:
@@ -146,7 +150,7 @@ class SubsetScorer:
     def __init__(
         self,
         estimator: Any,
-        measure: SubsetMeasure,
+        measure: Measure,
         training: TrainingSet,
         splits: Sequence[Split],
         ranking: Ranking,

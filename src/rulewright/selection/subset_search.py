@@ -9,8 +9,8 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 from scipy.special import stdtr, stdtrit
 
+from rulewright.scoring.splits import Split
 from rulewright.selection.information import Entropies
-from rulewright.selection.splits import Split
 from rulewright.selection.subset_scorer import Losses, SplitScorer, Subset, SubsetScorer
 from rulewright.tables.table import Table
 

@@ -10,18 +10,20 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 from threadpoolctl import ThreadpoolController
 
-from rulewright.errors import RulewrightError, silenced
-from rulewright.estimators import RuleClassifier
-from rulewright.estimators.base import RuleEstimator, fits_on_bins
-from rulewright.estimators.binned import BinnedLearner
+from rulewright.estimators.base import RuleEstimator
+from rulewright.estimators.classifiers import RuleClassifier
+from rulewright.learning.refit import Refitter
+from rulewright.learning.settings import Settings, TunedSettings
+from rulewright.runtime.checks import seed_estimator
+from rulewright.runtime.errors import RulewrightError, silenced
+from rulewright.scoring.splits import Split
+from rulewright.scoring.weighted_fit import weight_arguments
 from rulewright.selection.information import Floats
-from rulewright.selection.splits import Split
-from rulewright.selection.weighted_fit import weight_arguments
 from rulewright.tables.convert import TrainingSet, as_table, take
+from rulewright.tables.costs import leaves_out_a_class
 from rulewright.tables.labels import as_labels
 from rulewright.tables.one_hot import Encoder
 from rulewright.tables.table import Labels
-from rulewright.validation import seed_estimator
 
 Columns = NDArray[np.intp]  # Indexes, in the table's order.
 
@@ -56,14 +58,14 @@ def checked_learner(estimator: Any, *, weighted: bool, seed: int) -> Any:
 
 def names_columns(estimator: Any) -> bool:
     """Whether its settings speak of columns, so that it must be shown them all."""
-    return isinstance(estimator, RuleEstimator) and (
-        estimator.monotonic_cst is not None or estimator.round_to is not None
+    return isinstance(estimator, Settings) and (
+        estimator.has_directions or estimator.round_to is not None
     )
 
 
-def labels_of(labels: Labels, rows: NDArray[np.intp]) -> NDArray[Any]:
-    """The user's own labels, which a setting such as class_weight may name."""
-    y = labels.classes[labels.codes[rows]]
+def labels_of(labels: Labels, rows: NDArray[np.intp] | None = None) -> NDArray[Any]:
+    """The labels of some rows, or else the classes, as the user's settings name them."""
+    y = labels.classes if rows is None else labels.classes[labels.codes[rows]]
     return np.array(y.tolist()) if y.dtype == object else y
 
 
@@ -101,7 +103,7 @@ class SplitLearner:
 class _OnBins(SplitLearner):
     """If only predictions are wanted, the table is binned once for all splits and subsets."""
 
-    def __init__(self, binned: BinnedLearner, *arguments: Any) -> None:
+    def __init__(self, binned: Refitter, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._binned = binned
 
@@ -133,7 +135,7 @@ def split_learners(
         return partial(_OnNumbers, estimator, training)
     if predictions_only and fits_on_bins(estimator):
         with silenced():
-            binned = BinnedLearner(estimator, *training)
+            binned = Refitter(training, estimator.settings())
         return partial(_OnBins, binned, estimator, training)
     return partial(SplitLearner, estimator, training)
 
@@ -165,6 +167,21 @@ def warm_up(estimator: Any) -> None:
 def _fit_once(kind: Any) -> None:
     X, y = warm_up_table()
     rows = np.arange(len(y))
-    BinnedLearner(kind(), as_table(X), as_labels(y)).fit_predict(rows, rows, [0, 1])
+    Refitter(TrainingSet(as_table(X), as_labels(y)), kind().settings()).fit_predict(
+        rows, rows, [0, 1]
+    )
     with silenced():
         RuleClassifier().fit(X, y).predict_proba(X)
+
+
+def fits_on_bins(estimator: object) -> bool:
+    """Whether a fit is one run of a learner. A budgeted one is a search, with its own clock."""
+    if not isinstance(estimator, RuleEstimator) or type(estimator).fit is not RuleEstimator.fit:
+        return False
+    settings = estimator.settings()
+    has_budget = isinstance(settings, TunedSettings) or settings.changed().keys() & {
+        "budget",
+        "trials",
+    }
+    # The rows of a class that is left out are not binned, so they could not be predicted.
+    return not (has_budget or leaves_out_a_class(settings.class_weight))

@@ -12,13 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import UndefinedMetricWarning
 
-from rulewright.budget import Budget, format_duration
-from rulewright.errors import RulewrightError, counted, notify
-from rulewright.estimators import RuleClassifier
+from rulewright.estimators.classifiers import RuleClassifier
+from rulewright.runtime.budget import Budget, format_duration
+from rulewright.runtime.checks import seed_from
+from rulewright.runtime.errors import RulewrightError, counted, notify
+from rulewright.scoring.splits import RowSampler, read_groups, wrapper_splitter
+from rulewright.scoring.targets import as_amounts
 from rulewright.selection.base import CandidateColumns, Selector, threads
 from rulewright.selection.information import Ranking, equal_frequency_bins, rank_by_g_test
-from rulewright.selection.splits import RowSampler, read_groups, wrapper_splitter
-from rulewright.selection.staged_search import Effort, StagedSearch
+from rulewright.selection.staged_search import SearchSize, StagedSearch
 from rulewright.selection.subset_measure import measure_for, minds_rare_classes
 from rulewright.selection.subset_scorer import FitClock, ScoredSubset, Subset, SubsetScorer
 from rulewright.selection.subset_search import (
@@ -34,7 +36,6 @@ from rulewright.tables.convert import LazyValues, TrainingSet, as_table
 from rulewright.tables.labels import as_labels, as_weights
 from rulewright.tables.table import Labels
 from rulewright.tables.weights import in_rows
-from rulewright.validation import seed_from
 
 _MOST_GUESSED = 16  # Attributes in the subset that is scored first.
 _RANKED_CELLS = 20_000_000
@@ -96,7 +97,7 @@ class Wrapper(Selector):
             raise RulewrightError(
                 "A wrapper needs a classifier, or with a regressor a scoring, such as rmse or r2."
             )
-        labels = _numbers(y) if numeric else as_labels(y)
+        labels = as_amounts(y) if numeric else as_labels(y)
         weights = as_weights(sample_weight, table.n_rows)
         groups, aside = read_groups(groups, table)
         select = partial(self._select, clock, groups, None if weights is None else in_rows(weights))
@@ -110,7 +111,7 @@ class Wrapper(Selector):
         """Find a good subset. One that is not of the wanted size is resized afterwards."""
 
     @abstractmethod
-    def _effort(self, n_columns: int, size: int | None) -> Effort:
+    def _effort(self, n_columns: int, size: int | None) -> SearchSize:
         """What a search of so many columns takes, for dividing a budget."""
 
     def _warm_up(self) -> None:
@@ -203,18 +204,6 @@ class Wrapper(Selector):
             reach += f"{' and' if reach else ','} on {self.n_rows_searched_:,} of {n_rows:,} rows"
         fits = counted(self.n_fits_, "fit")
         return f"{ended} the search after {fits}{reach}. The best subset so far is kept."
-
-
-def _numbers(y: Any) -> Labels:
-    """A regression's target, with each distinct value as a class."""
-    try:
-        numbers = np.asarray(y, np.float64).ravel()
-    except (TypeError, ValueError) as error:
-        raise RulewrightError(f"A regressor needs a target of numbers: {error}.") from error
-    if not np.isfinite(numbers).all():
-        raise RulewrightError("The target has missing or infinite values. Leave those rows out.")
-    values, codes = np.unique(numbers, return_inverse=True)
-    return Labels(values, codes.astype(np.int32))
 
 
 def _strata(target: Labels) -> Labels:

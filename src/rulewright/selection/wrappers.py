@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from rulewright.errors import check_choice
-from rulewright.selection.staged_search import Effort
+from rulewright.runtime.checks import number, whole_number
+from rulewright.runtime.errors import check_choice
+from rulewright.selection.staged_search import SearchSize
 from rulewright.selection.subset_scorer import Subset, SubsetScorer
 from rulewright.selection.subset_search import (
     GeneticSettings,
@@ -30,17 +31,18 @@ from rulewright.selection.wrapped_learner import (
 )
 from rulewright.selection.wrapper_base import SearchContext, Wrapper
 from rulewright.tables.convert import as_table
-from rulewright.validation import number, whole_number
 
 _USUAL_STEPS = 8  # Of a forward search.
 _TRIALS_ON_SPLITS = 200
 
 
-def _greedy_effort(direction: str, n_columns: int, size: int | None, width: float = 1) -> Effort:
+def _greedy_effort(
+    direction: str, n_columns: int, size: int | None, width: float = 1
+) -> SearchSize:
     if direction == "backward":
-        return Effort(width * n_columns * (n_columns + 1) / 2, n_columns)
+        return SearchSize(width * n_columns * (n_columns + 1) / 2, n_columns)
     steps = min(n_columns, size or _USUAL_STEPS)
-    return Effort(width * n_columns * steps, steps / 2)
+    return SearchSize(width * n_columns * steps, steps / 2)
 
 
 def _start(direction: str, scorer: SubsetScorer) -> tuple[Subset, Moves]:
@@ -63,7 +65,7 @@ class ForwardSelection(Wrapper):
     def _search(self, search: SearchContext) -> Subset:
         return _greedy("forward", search)
 
-    def _effort(self, n_columns: int, size: int | None) -> Effort:
+    def _effort(self, n_columns: int, size: int | None) -> SearchSize:
         return _greedy_effort("forward", n_columns, size)
 
 
@@ -73,7 +75,7 @@ class BackwardElimination(Wrapper):
     def _search(self, search: SearchContext) -> Subset:
         return _greedy("backward", search)
 
-    def _effort(self, n_columns: int, size: int | None) -> Effort:
+    def _effort(self, n_columns: int, size: int | None) -> SearchSize:
         return _greedy_effort("backward", n_columns, size)
 
 
@@ -92,7 +94,7 @@ class BidirectionalSearch(Wrapper):
         start, _ = _start(self.direction, search.scorer)
         return climb(search.scorer, start, changes)
 
-    def _effort(self, n_columns: int, size: int | None) -> Effort:
+    def _effort(self, n_columns: int, size: int | None) -> SearchSize:
         return _greedy_effort(self.direction, n_columns, size)
 
 
@@ -108,7 +110,7 @@ class BeamSearch(Wrapper):
         width = whole_number("width", self.width)
         return beam_search(search.scorer, start, moves, width, search.size)
 
-    def _effort(self, n_columns: int, size: int | None) -> Effort:
+    def _effort(self, n_columns: int, size: int | None) -> SearchSize:
         return _greedy_effort(self.direction, n_columns, size, whole_number("width", self.width))
 
 
@@ -125,7 +127,7 @@ class RacingSearch(Wrapper):
         alpha = number("alpha", self.alpha, most=1)
         return racing_search(search.scorer, start, moves, alpha, search.size)
 
-    def _effort(self, n_columns: int, size: int | None) -> Effort:
+    def _effort(self, n_columns: int, size: int | None) -> SearchSize:
         return _greedy_effort(self.direction, n_columns, size, 0.5)
 
 
@@ -150,8 +152,8 @@ class SchemataSearch(Wrapper):
         settings = SchemataSettings(number("alpha", self.alpha, most=1), patience, by_row)
         return schemata_search(search.scorer, settings, search.rng)
 
-    def _effort(self, n_columns: int, size: int | None) -> Effort:
-        return Effort(40 * n_columns, n_columns / 2)  # Some 200 single fits fix one attribute.
+    def _effort(self, n_columns: int, size: int | None) -> SearchSize:
+        return SearchSize(40 * n_columns, n_columns / 2)  # Some 200 single fits fix one attribute.
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -166,10 +168,10 @@ class GeneticSearch(Wrapper):
     def _search(self, search: SearchContext) -> Subset:
         return self._evolve(search, [(column,) for column in range(search.scorer.n_columns)])
 
-    def _effort(self, n_columns: int, size: int | None) -> Effort:
+    def _effort(self, n_columns: int, size: int | None) -> SearchSize:
         population_size, n_generations, _, _ = self._settings()
         resizing = 0 if size is None else n_columns**2 / 8
-        return Effort(population_size * (n_generations + 1) + resizing, n_columns / 2)
+        return SearchSize(population_size * (n_generations + 1) + resizing, n_columns / 2)
 
     def _evolve(self, search: SearchContext, groups: list[Subset]) -> Subset:
         return genetic_search(search.scorer, groups, self._settings(), search.rng)

@@ -9,7 +9,7 @@ from rulewright.space.profiles import Profile, cost_ratio, distance, profile
 from rulewright.space.relations import Relation, equivalence_classes, relation
 
 if TYPE_CHECKING:
-    from rulewright.learners.trace import refinement_path
+    from rulewright.learning.growing.trace import refinement_path
 
 __all__ = [
     "Path",
@@ -29,7 +29,7 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     if name == "refinement_path":  # It alone needs numba, which is slow to load.
-        from rulewright.learners.trace import refinement_path
+        from rulewright.learning.growing.trace import refinement_path
 
         return refinement_path
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

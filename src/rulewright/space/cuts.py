@@ -8,33 +8,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulewright.errors import RulewrightError, notify
 from rulewright.heuristics.tree import Floats
-from rulewright.rules.costs import cost_matrix
-from rulewright.rules.fingerprint import is_training_data
+from rulewright.rules.assess.fingerprint import is_training_data
+from rulewright.rules.assess.labelled import LabelledTable
+from rulewright.rules.assess.recount import recount_rows
+from rulewright.rules.assess.review import Demand, flagged_steps, read_demand
+from rulewright.rules.decisions import decision_of, first_match_of, points_of
+from rulewright.rules.decisions.shares import expected_shares
 from rulewright.rules.model import RuleModel
-from rulewright.rules.predictor import decision_order, expected_shares
-from rulewright.rules.rates import (
-    decided_counts,
-    deciding_counted,
-    origin_part,
-    usual_class,
-    with_base_moved,
-)
-from rulewright.rules.review import Demand, flagged_steps, read_demand
+from rulewright.rules.origin import CutNote
 from rulewright.rules.rule import Rule
-from rulewright.space.ordering import as_list, in_best_order, recounted
+from rulewright.runtime.errors import RulewrightError, notify
+from rulewright.space.ordering import as_list, in_best_order
 from rulewright.space.paths import (
-    LabelledRows,
     Path,
+    class_sizes,
     fitted_model,
     labelled_rows,
-    leads,
-    positive_class,
-    rarest_first,
+    path_class,
     step_order,
     trace,
 )
+from rulewright.tables.classes import positive_class
+from rulewright.tables.costs import cost_matrix
 
 _NO_DEMAND = Demand()
 
@@ -91,7 +87,7 @@ def best_cut(
         cost: How much more it costs to miss a positive than to raise a false alarm, as 5 or "5:1";
             or the cost of missing each class, as {"bad": 5}; or a matrix, as for a learner.
         share: The share of positives where the model will be used. By default, that of the rows.
-        positive: By default the class that is dearest to miss, and among equals the rarest.
+        positive: By default the class that is dearest to miss, or that the model is about.
         review: In place of a cost, flag at most this share of the rows, as 0.05 or "5%".
         min_precision: In place of a cost, flag as many rows as keep this precision.
     """
@@ -104,7 +100,7 @@ def best_cut(
 
 def adjust(
     model: RuleModel,
-    rows: LabelledRows | None,
+    rows: LabelledTable | None,
     *,
     cost: Any = None,
     share: float | None = None,
@@ -118,7 +114,7 @@ def adjust(
             raise RulewrightError(
                 "A cost and a review budget or least precision each set the cut. Give one of them."
             )
-        head = binary_costs(model, rows, None, _or_ranked(model, positive)).positive
+        head = binary_costs(model, rows, None, positive).positive
         area = trace(model, rows, head).area if reorder else None
         ordered = in_best_order(model, rows, head) if reorder else model
         flagging = cut_to_demand(ordered, rows, head, demand, share)
@@ -126,7 +122,7 @@ def adjust(
         return Adjustment(flagging.model, path, None, area, flagging)
     cutting = cost is not None or share is not None
     binary = binary_costs(model, rows, cost, positive) if cutting else None
-    head = binary.positive if binary else positive_class(model, positive, rows)
+    head = binary.positive if binary else path_class(model, positive, rows)
     ordered = in_best_order(model, rows, head) if reorder else model
     cut = choose_cut(ordered, rows, binary, share) if binary else None
     area_before = trace(model, rows, head).area if reorder else None
@@ -134,15 +130,15 @@ def adjust(
     return Adjustment(cut.model if cut else ordered, path, cut, area_before)
 
 
-def _expected_path(model: RuleModel, rows: LabelledRows | None, head: int) -> Path:
+def _expected_path(model: RuleModel, rows: LabelledTable | None, head: int) -> Path:
     """The path by the rates to expect, where segments have them: their counts were lucky."""
     path = trace(model, rows, head)
     if model.positive != head or not _has_expected_rates(model):
         return path
-    counted = model if rows is None else recounted(model, rows)
+    counted = model if rows is None else recount_rows(model, rows)
     if not _has_expected_rates(counted):
         return path
-    rules = (*counted.rules, counted.default)
+    rules = counted.every_rule
     rates = [rules[at].rate for at in step_order(model, head)]
     steps = zip(rates, np.diff(path.p), np.diff(path.p + path.n), strict=True)
     p = np.cumsum([0.0, *(own if rate is None else rate * size for rate, own, size in steps)])
@@ -153,14 +149,9 @@ def _has_expected_rates(model: RuleModel) -> bool:
     return any(rule.rate is not None for rule in model.rules)
 
 
-def _or_ranked(model: RuleModel, positive: Any) -> Any:
-    head = usual_class(model) if positive is None and model.class_counts else None
-    return positive if head is None else model.classes[head]
-
-
 def cut_to_demand(
     model: RuleModel,
-    rows: LabelledRows | None,
+    rows: LabelledTable | None,
     head: int,
     demand: Demand,
     share: float | None = None,
@@ -169,23 +160,23 @@ def cut_to_demand(
 
     A list keeps all its rules, so it ranks as before and can be cut again. Only heads change.
     """
-    is_directed = "monotonic_cst" in origin_part(model, "settings")
+    is_directed, has_points = model.provenance.is_directed, decision_of(model).has_points
     may_be_directed = is_directed or (model.from_text and _has_expected_rates(model))
-    if model.kind != "scorecard":
+    if not has_points:
         model = _as_segments(model, rows, head)
     path = _expected_path(model, rows, head)
     p, n = np.diff(path.p), np.diff(path.n)
     order = list(range(len(p)))
-    if model.kind != "scorecard":
-        steps = [(*model.rules, model.default)[at] for at in step_order(model, head)]
+    if not has_points:
+        steps = [model.every_rule[at] for at in step_order(model, head)]
         by_value = not is_directed and all(step.value is not None for step in steps)
         order.sort(key=lambda at: -_worth(model, steps[at], head, by_value=by_value))
     if share is not None:
         p, n = p * _checked_share(share) / path.P, n * (1 - share) / path.N
     # Passing over a rule can free a row for getting worse, which a direction forbids.
-    may_skip = model.kind != "scorecard" and not is_directed
+    may_skip = not has_points and not is_directed
     taken = flagged_steps(p + n, p, order, demand, may_skip=may_skip)
-    if model.kind == "scorecard":
+    if has_points:
         assert rows is not None
         cut = _shifted(model, rows, head, taken[-1] + 1)
     else:
@@ -202,8 +193,7 @@ def cut_to_demand(
             "The precision is counted on the training rows, so expect less of new ones. "
             "Cut on other labelled rows if you have them."
         )
-    stated = {name: value for name, value in demand._asdict().items() if value is not None}
-    cut = _noted(cut, {"positive": str(path.positive), **stated})
+    cut = _noted(cut, CutNote(str(path.positive), **demand._asdict()))
     events, flagged = float(p[taken].sum()), float((p + n)[taken].sum())
     return Flagging(cut, demand, flagged / (p + n).sum(), events / flagged, events / p.sum())
 
@@ -214,40 +204,38 @@ def _worth(model: RuleModel, rule: Rule, head: int, *, by_value: bool) -> float:
     return rate * (rule.value or 0.0) / (rule.counts[head] or 1.0) if by_value else rate
 
 
-def _is_optimistic(model: RuleModel, rows: LabelledRows | None) -> bool:
+def _is_optimistic(model: RuleModel, rows: LabelledTable | None) -> bool:
     if _has_expected_rates(model):
         return False
-    return rows is None or bool(is_training_data(model, *rows.given[:2]))
+    return rows is None or bool(is_training_data(model, rows.X, rows.y))
 
 
-def _as_segments(model: RuleModel, rows: LabelledRows | None, positive: int) -> RuleModel:
+def _as_segments(model: RuleModel, rows: LabelledTable | None, positive: int) -> RuleModel:
     """The list that decides as the model does, counted, and with its rates of one class."""
     if rows is not None:
-        listed = recounted(as_list(model), rows)
-    elif decided_counts(model) is not None:
-        *rules, default = deciding_counted(model)
-        tried = tuple(rules[at] for at in decision_order(model))
+        listed = recount_rows(as_list(model), rows)
+    elif (decided := first_match_of(model).decided_rules) is not None:
+        *rules, default = decided
+        tried = tuple(rules[at] for at in decision_of(model).order)
         listed = replace(model, kind="list", rules=tried, default=default)
     else:
         trace(model, None, positive)  # Says which counts are lacking.
         listed = model
     if listed.positive != positive:
-        *rules, default = (
-            r._replace(rate=None, value=None) for r in (*listed.rules, listed.default)
-        )
-        listed = replace(listed, rules=tuple(rules), default=default, value_column="")
+        plain = (rule._replace(rate=None, value=None) for rule in listed.every_rule)
+        listed = replace(listed.with_rules(plain), value_column="")
     return replace(listed, positive=positive, class_weights=())
 
 
-def _noted(model: RuleModel, note: dict[str, Any]) -> RuleModel:
+def _noted(model: RuleModel, note: CutNote) -> RuleModel:
     """Say in the origin what it was cut for. Held-out figures were of the uncut model."""
-    stale = ("validation", "rates") if model.kind == "list" else ("validation",)
-    origin = {name: part for name, part in model.origin.items() if name not in stale}
-    return replace(model, origin={**origin, "cut": note})
+    origin = model.provenance
+    rates = None if decision_of(model).counts_decided_rows else origin.rates
+    return replace(model, provenance=origin.but(cut=note, validation=None, rates=rates))
 
 
 def choose_cut(
-    model: RuleModel, rows: LabelledRows | None, binary: BinaryCosts, share: float | None
+    model: RuleModel, rows: LabelledTable | None, binary: BinaryCosts, share: float | None
 ) -> Cut:
     head, miss, false_alarm = binary
     path = _expected_path(model, rows, head)
@@ -256,12 +244,16 @@ def choose_cut(
     costs = per_positive * (path.P - path.p) + per_negative * path.n
     cheapest = np.flatnonzero(costs <= costs.min() * (1 + 1e-12))
     point = int(cheapest[np.abs(cheapest - path.cut).argmin()])
-    if model.kind == "scorecard":
+    if decision_of(model).has_points:
         assert rows is not None
         stays = point == path.cut
-        cut = with_base_moved(model, head, 0) if stays else _shifted(model, rows, head, point)
+        cut = (
+            points_of(model).with_base_moved(model, head, 0)
+            if stays
+            else _shifted(model, rows, head, point)
+        )
     else:
-        counted = model if rows is None else recounted(as_list(model), rows)
+        counted = model if rows is None else recount_rows(as_list(model), rows)
         order = step_order(counted if model.positive is None else model, head)
         # With these weights, its probabilities cross one half where its predictions change.
         class_weights = [1.0] * len(counted.classes)
@@ -269,27 +261,27 @@ def choose_cut(
         cut = replace(
             _relabelled(counted, head, {*order[:point]}), class_weights=tuple(class_weights)
         )
-    note = {"positive": str(path.positive), "cost": miss / false_alarm, "share": share}
+    note = CutNote(str(path.positive), miss / false_alarm, share)
     return Cut(_noted(cut, note), path, point, costs, binary, share)
 
 
 def binary_costs(
-    model: RuleModel, rows: LabelledRows | None, cost: Any, positive: Any
+    model: RuleModel, rows: LabelledTable | None, cost: Any, positive: Any
 ) -> BinaryCosts:
     if len(model.classes) < 2:
         raise RulewrightError(
             "This model knows one class, so it has no cut. Fit it on two or more."
         )
-    by_rarity = rarest_first(model, rows)
-    head = by_rarity[0] if positive is None else positive_class(model, positive, rows)
+    head = path_class(model, positive, rows)
     if _is_ratio(cost):
         return BinaryCosts(
-            head, float(cost_matrix(cost, ("positive", "negative"), (0, 1))[0, 1]), 1.0
+            head, float(cost_matrix(cost, ("positive", "negative"), (1, 2))[0, 1]), 1.0
         )
     matrix = cost_matrix(cost, model.classes, ())
     regrets = matrix - matrix.diagonal()[:, None]
-    if positive is None:
-        head = max(by_rarity, key=lambda at: regrets[at].max())
+    is_dearest = regrets.max(axis=1) == regrets.max()
+    if positive is None and not is_dearest[head]:
+        head = positive_class(np.maximum(class_sizes(model, rows), 1e-300) * is_dearest)
     misses, false_alarms = np.delete(regrets[head], head), np.delete(regrets[:, head], head)
     if np.ptp(misses) or np.ptp(false_alarms) or not false_alarms[0]:
         raise RulewrightError(
@@ -325,13 +317,13 @@ def _checked_share(share: Any) -> float:
 
 def _with_heads(model: RuleModel, positive: int, flagged: set[int]) -> RuleModel:
     """Make these rules say positive, and the others not."""
-    rules = [*model.rules, model.default]
+    rules = list(model.every_rule)
     for at, rule in enumerate(rules):
         if at in flagged:
             rules[at] = rule._replace(head=positive)
         elif rule.head == positive:
             rules[at] = rule._replace(head=_runner_up(model, rule))
-    return replace(model, rules=tuple(rules[:-1]), default=rules[-1])
+    return model.with_rules(rules)
 
 
 def _relabelled(model: RuleModel, positive: int, flagged: set[int]) -> RuleModel:
@@ -339,7 +331,7 @@ def _relabelled(model: RuleModel, positive: int, flagged: set[int]) -> RuleModel
     model = _with_heads(model, positive, flagged)
     if model.positive is not None:
         return model
-    rules = [*model.rules, model.default]
+    rules = list(model.every_rule)
     default = rules.pop()
     while rules and rules[-1].head == default.head:
         pooled = np.add(rules.pop().counts, default.counts)
@@ -352,8 +344,8 @@ def _runner_up(model: RuleModel, rule: Rule) -> int:
     return max(others, key=lambda at: (rule.counts[at], at == model.default.head))
 
 
-def _shifted(model: RuleModel, rows: LabelledRows, positive: int, point: int) -> RuleModel:
+def _shifted(model: RuleModel, rows: LabelledTable, positive: int, point: int) -> RuleModel:
     """Change a scorecard's base points so that it divides halfway between two steps."""
-    seen = np.unique(leads(model, rows.table, positive))[::-1].tolist()
+    seen = np.unique(points_of(model).leads(rows.table, positive))[::-1].tolist()
     above, below = [seen[0] + 1, *seen, seen[-1] - 1][point : point + 2]
-    return with_base_moved(model, positive, -((above + below) // 2))
+    return points_of(model).with_base_moved(model, positive, -((above + below) // 2))

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulewright.errors import RulewrightError
 from rulewright.heuristics.named import shorthands
 from rulewright.heuristics.parsing import parse_test
 from rulewright.heuristics.tree import Floats, Node, evaluate
+from rulewright.runtime.checks import whole_number
+from rulewright.runtime.errors import RulewrightError
 from rulewright.space.exact.precise import WholeCounts
 from rulewright.space.exact.ranks import formula_bounds
-from rulewright.validation import whole_number
 
 MAX_POINTS = 2001 * 2001
 

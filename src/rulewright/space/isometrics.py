@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from contourpy import contour_generator
 
-from rulewright.errors import RulewrightError
 from rulewright.heuristics.heuristic import Heuristic, raw_values
 from rulewright.heuristics.tree import Floats
+from rulewright.runtime.errors import RulewrightError
 from rulewright.space.grids import Space, scatter
 
 MOST_LEVELS = 100

@@ -1,16 +1,17 @@
 """Putting a model's rules in order of precision, for the largest area (Ferri et al. 2002)."""
 
-import warnings
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.errors import RulewrightError, RulewrightWarning
+from rulewright.rules.assess.labelled import LabelledTable
+from rulewright.rules.assess.recount import recount_rows
+from rulewright.rules.decisions import decision_of
 from rulewright.rules.model import RuleModel
-from rulewright.rules.predictor import coverage_blocks, decision_order
-from rulewright.space.paths import LabelledRows, fitted_model, labelled_rows, positive_class, trace
+from rulewright.runtime.errors import RulewrightError
+from rulewright.space.paths import fitted_model, labelled_rows, path_class, trace
 
 
 def reorder(
@@ -24,11 +25,11 @@ def reorder(
     """
     model = fitted_model(model)
     rows = labelled_rows(model, X, y, sample_weight)
-    return in_best_order(model, rows, positive_class(model, positive, rows))
+    return in_best_order(model, rows, path_class(model, positive, rows))
 
 
-def in_best_order(model: RuleModel, rows: LabelledRows | None, positive: int) -> RuleModel:
-    if model.kind == "scorecard":
+def in_best_order(model: RuleModel, rows: LabelledTable | None, positive: int) -> RuleModel:
+    if decision_of(model).has_points:
         raise RulewrightError(
             "A scorecard adds up its rules, so their order makes no difference. "
             "Cut it as it stands."
@@ -36,39 +37,33 @@ def in_best_order(model: RuleModel, rows: LabelledRows | None, positive: int) ->
     if rows is None:
         raise RulewrightError("Reordering recounts the rules' overlaps. Give labelled rows.")
     model = as_list(model)
-    covered = np.hstack([fired for _, fired in coverage_blocks(model, rows.table)])
+    covered = np.hstack([fired for _, fired in decision_of(model).coverage(rows.table)])
     heads = np.array([rule.head for rule in model.rules], np.intp)
     runs = (np.diff(heads, prepend=-1) != 0).cumsum()
     orders = [_by_precision(covered, heads, groups, rows) for groups in (0 * runs, runs)]
     lists = [replace(model, rules=tuple(model.rules[at] for at in order)) for order in orders]
     # Rounded, so that the order in which weights were added up decides nothing.
     best = max([model, *lists], key=lambda one: round(trace(one, rows, positive).area, 12))
-    return recounted(best, rows)
+    return recount_rows(best, rows)
 
 
 def as_list(model: RuleModel) -> RuleModel:
     """The list that predicts what a set does. Its counts are still the set's."""
-    rules = tuple(model.rules[at] for at in decision_order(model))
+    rules = tuple(model.rules[at] for at in decision_of(model).order)
     return replace(model, kind="list", rules=rules)
-
-
-def recounted(model: RuleModel, rows: LabelledRows) -> RuleModel:
-    # Whatever there is to say about the rows was said when they were read.
-    with warnings.catch_warnings(action="ignore", category=RulewrightWarning):
-        return model.recount(*rows.given)
 
 
 def _by_precision(
     covered: NDArray[np.bool_],
     heads: NDArray[np.intp],
     groups: NDArray[np.intp],
-    rows: LabelledRows,
+    rows: LabelledTable,
 ) -> list[int]:
     """Keep the groups in order, and within each take the most precise rule, then the widest."""
 
     def count(which: NDArray[np.bool_]) -> NDArray[np.float64]:
         """The rows, the weight and the weight of its own class that each rule covers of these."""
-        fired, weights, codes = covered[:, which], rows.weights[which], rows.codes[which]
+        fired, weights, codes = covered[:, which], rows.weights[which], rows.true[which]
         return np.array(
             [
                 (hit.sum(), weights[hit].sum(), weights[hit & (codes == head)].sum())

@@ -1,22 +1,20 @@
 """A model's path through PN space: what each of its rules buys, for one class against the rest."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rulewright.errors import RulewrightError
 from rulewright.heuristics.tree import Floats
-from rulewright.rules.costs import find_class
-from rulewright.rules.evaluate import true_classes
+from rulewright.rules.assess.labelled import LabelledTable, labelled_table
+from rulewright.rules.assess.tally import cross_count, tally
+from rulewright.rules.decisions import PointsSum, decision_of
+from rulewright.rules.decisions.shares import rule_probabilities
+from rulewright.rules.labels import usual_class
 from rulewright.rules.model import RuleModel
-from rulewright.rules.points_table import cutoff_of
-from rulewright.rules.predict import model_table
-from rulewright.rules.predictor import deciding_rules, decision_order, rule_probabilities, scores
 from rulewright.rules.rule import Label
-from rulewright.tables.labels import as_weights
-from rulewright.tables.table import Table
+from rulewright.runtime.errors import RulewrightError
+from rulewright.tables.classes import find_class, positive_class
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,15 +74,6 @@ class Path:
         return float(np.trapezoid(self.p[corners] / self.P, self.n[corners] / self.N))
 
 
-class LabelledRows(NamedTuple):
-    """Labelled rows, as a model reads them."""
-
-    table: Table
-    codes: NDArray[np.intp]  # Indexes into the model's classes, or past them for another class.
-    weights: Floats
-    given: tuple[Any, Any, Any]  # X, y and sample_weight.
-
-
 def model_path(
     model: RuleModel,
     X: Any = None,
@@ -95,11 +84,12 @@ def model_path(
 ) -> Path:
     """Trace a model from rule to rule on some rows, or a list on its own training counts.
 
-    `positive` defaults to the class of all the rules if they agree, and else to the rarest class.
+    `positive` defaults to the class that the model is about, as in `evaluate`. Of more than two,
+    that is the class of all the rules if they agree, and else the rarest.
     """
     model = fitted_model(model)
     rows = labelled_rows(model, X, y, sample_weight)
-    return trace(model, rows, positive_class(model, positive, rows))
+    return trace(model, rows, path_class(model, positive, rows))
 
 
 def fitted_model(model: Any) -> RuleModel:
@@ -112,49 +102,40 @@ def fitted_model(model: Any) -> RuleModel:
     return found
 
 
-def labelled_rows(model: RuleModel, X: Any, y: Any, sample_weight: Any) -> LabelledRows | None:
+def labelled_rows(model: RuleModel, X: Any, y: Any, sample_weight: Any) -> LabelledTable | None:
     if X is None and y is None and sample_weight is None:
         return None
     if X is None or y is None:
         raise RulewrightError("Give both the rows, X, and their classes, y.")
-    table, codes = model_table(model, X), true_classes(model, y)[1]
-    if len(codes) != table.n_rows:
-        raise RulewrightError(
-            f"X has {table.n_rows:,} rows, but y has {len(codes):,} labels. Give one for each row."
-        )
-    weights = as_weights(sample_weight, table.n_rows)
-    weights = np.ones(table.n_rows) if weights is None else weights
-    return LabelledRows(table, codes, weights, (X, y, sample_weight))
+    return labelled_table(model, X, y, sample_weight)
 
 
-def positive_class(model: RuleModel, positive: Any, rows: LabelledRows | None) -> int:
-    """The index of the class that is named, by its label or as text, or of the usual choice."""
+def path_class(model: RuleModel, positive: Any, rows: LabelledTable | None) -> int:
+    """The class that is named, or else the one that the model is about."""
     if positive is not None:
         return find_class(positive, model.classes, "setting `positive`")
-    if model.positive is not None:
-        return model.positive
+    if (usual := usual_class(model)) is not None:
+        return usual
     heads = {rule.head for rule in model.rules}
-    return heads.pop() if len(heads) == 1 else rarest_first(model, rows)[0]
+    return heads.pop() if len(heads) == 1 else positive_class(class_sizes(model, rows))
 
 
-def rarest_first(model: RuleModel, rows: LabelledRows | None) -> list[int]:
-    """The classes by their training counts if the model has them. Absent classes come last."""
+def class_sizes(model: RuleModel, rows: LabelledTable | None) -> Floats:
+    """In training if the model has its counts, and else in these rows."""
     k = len(model.classes)
     if model.class_counts or rows is None:
-        counts = np.array(model.class_counts or (1.0,) * k)
-    else:
-        counts = np.bincount(rows.codes, rows.weights, k)[:k]
-    return list(map(int, np.argsort(np.where(counts > 0, counts, np.inf), kind="stable")))
+        return np.array(model.class_counts or (1.0,) * k)
+    return np.bincount(rows.true, rows.weights, k)[:k].astype(np.float64)
 
 
-def trace(model: RuleModel, rows: LabelledRows | None, positive: int) -> Path:
-    if model.kind == "scorecard" and rows is not None:
-        negated, groups = np.unique(-leads(model, rows.table, positive), return_inverse=True)
-        counts = tally(groups, len(negated), rows, positive)
-        steps = [_lead_name(model, positive, -int(lead)) for lead in negated]
+def trace(model: RuleModel, rows: LabelledTable | None, positive: int) -> Path:
+    if isinstance(decision := decision_of(model), PointsSum) and rows is not None:
+        negated, groups = np.unique(-decision.leads(rows.table, positive), return_inverse=True)
+        counts = cross_count(groups, rows.true == positive, (len(negated), 2), rows.given_weights)
+        steps = [decision.lead_text(positive, -int(lead)) for lead in negated]
         cut = int((negated < 0).sum())
     else:
-        order, rules = step_order(model, positive), (*model.rules, model.default)
+        order, rules = step_order(model, positive), model.every_rule
         counts = _decided_counts(model, rows, positive)[order]
         names = step_names(model)
         steps = [names[at] for at in order]
@@ -168,15 +149,6 @@ def trace(model: RuleModel, rows: LabelledRows | None, positive: int) -> Path:
     return Path(model.classes[positive], n, p, tuple(steps), cut)
 
 
-def _lead_name(model: RuleModel, positive: int, lead: int) -> str:
-    """A points table is cut at a total, so its steps go by that."""
-    if model.scale is None:
-        return f"lead ≥ {lead}"
-    if positive == model.positive:
-        return f"total ≤ {cutoff_of(model) - lead}"
-    return f"total ≥ {cutoff_of(model) + lead - 1}"
-
-
 def step_names(model: RuleModel) -> list[str]:
     return [*(f"R{number}" for number in range(1, model.n_rules + 1)), "default"]
 
@@ -188,36 +160,23 @@ def step_order(model: RuleModel, positive: int) -> list[int]:
     laid backwards from (N, P). The point where the model stands is then on the path. Segments go
     by their rates, with the flagged ones first.
     """
-    if model.positive == positive and model.kind == "list":
-        rules, rates = (*model.rules, model.default), rule_probabilities(model)[:, positive]
+    if model.positive == positive and decision_of(model).counts_decided_rows:
+        rules, rates = model.every_rule, rule_probabilities(model)[:, positive]
         return sorted(range(len(rules)), key=lambda at: (rules[at].head != positive, -rates[at]))
-    tried = decision_order(model)
+    tried = decision_of(model).order
     own = [at for at in tried if model.rules[at].head == positive]
     others = [at for at in tried if model.rules[at].head != positive]
     return [*own, model.n_rules, *reversed(others)]
 
 
-def leads(model: RuleModel, table: Table, positive: int) -> NDArray[np.int64]:
-    """By how many points the class wins each row of a scorecard. It loses at 0 and below."""
-    points = scores(model, table)
-    own = points[:, [positive]]
-    wins_ties = np.arange(points.shape[1]) > positive
-    over_others = np.delete(own - points + wins_ties, positive, axis=1)
-    return np.asarray(over_others.min(axis=1, initial=np.iinfo(np.int64).max))
-
-
-def tally(groups: NDArray[np.intp], n_groups: int, rows: LabelledRows, positive: int) -> Floats:
-    """(n, p) of each group of rows."""
-    cells = 2 * groups + (rows.codes == positive)
-    return np.bincount(cells, rows.weights, 2 * n_groups).astype(np.float64).reshape(-1, 2)
-
-
-def _decided_counts(model: RuleModel, rows: LabelledRows | None, positive: int) -> Floats:
-    if rows is not None:
-        return tally(deciding_rules(model, rows.table), model.n_rules + 1, rows, positive)
-    stored = [rule.counts for rule in (*model.rules, model.default)]
-    if model.kind != "list" or not all(stored):
-        cause = "holds no counts" if model.kind == "list" else "does not count its overlaps"
+def _decided_counts(model: RuleModel, rows: LabelledTable | None, positive: int) -> Floats:
+    """(n, p) of the rows that each rule decides."""
+    stored, is_list = (
+        [rule.counts for rule in model.every_rule],
+        decision_of(model).counts_decided_rows,
+    )
+    if rows is None and not (is_list and all(stored)):
+        cause = "holds no counts" if is_list else "does not count its overlaps"
         raise RulewrightError(f"This {model.kind} {cause}. Give labelled rows to trace its path.")
-    counts = np.array(stored, np.float64)
+    counts = np.array(stored, np.float64) if rows is None else tally(model, rows).decided
     return np.column_stack([np.delete(counts, positive, axis=1).sum(axis=1), counts[:, positive]])

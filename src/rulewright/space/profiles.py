@@ -7,11 +7,11 @@ from typing import Literal
 
 import numpy as np
 
-from rulewright.errors import RulewrightError, notify
 from rulewright.heuristics import Heuristic, get
 from rulewright.heuristics.heuristic import label_of, raw_values
 from rulewright.heuristics.specs import Spec
 from rulewright.heuristics.tree import Floats
+from rulewright.runtime.errors import RulewrightError, notify
 from rulewright.space.exact.ranks import dense
 from rulewright.space.grids import Parent, Space, check_point, scatter, space_of
 from rulewright.space.pairs import count_pairs

@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from rulewright.errors import RulewrightError
 from rulewright.heuristics import NAMES, Heuristic, get
 from rulewright.heuristics.heuristic import label_of
 from rulewright.heuristics.specs import Spec
+from rulewright.runtime.errors import RulewrightError
 from rulewright.space.exact.ranks import UNDEFINED, Ranks, ranks
 from rulewright.space.grids import Parent, grid, space_of
 from rulewright.space.pairs import Pairs, count_pairs, discordant_pair

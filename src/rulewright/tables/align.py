@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.errors import RulewrightError, notify, suggest
+from rulewright.runtime.errors import RulewrightError, notify, suggest
 from rulewright.tables.columns import (
     BIG_INTEGER,
     DAY,

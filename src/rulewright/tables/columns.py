@@ -11,7 +11,7 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.errors import RulewrightError, notify
+from rulewright.runtime.errors import RulewrightError, notify
 from rulewright.tables.identifiers import FEW_VALUES, is_unique_text
 from rulewright.tables.table import MISSING, Column
 

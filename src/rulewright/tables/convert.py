@@ -3,18 +3,20 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import PurePath
 from typing import Any, NamedTuple, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rulewright.errors import RulewrightError
-from rulewright.resources import bytes_to_learn, check_memory
+from rulewright.runtime.errors import RulewrightError
+from rulewright.runtime.resources import bytes_to_learn, check_memory
 from rulewright.tables.columns import Typed, for_learning, from_array, has_big_integers, is_instance
 from rulewright.tables.table import Column, Labels, Table, check_width
 
 # An array of whole numbers with more cells than this becomes floats one column at a time.
+_SMALL = 100_000  # Cells. Typing each column of such an array takes a twentieth of its fit.
 _LARGE = 10_000_000
 
 
@@ -132,6 +134,11 @@ def _of_arrow(table: Any) -> Container:
     )
 
 
+@lru_cache(maxsize=8)
+def _numeric_columns(n_columns: int) -> tuple[Column, ...]:
+    return tuple(Column(name, "numeric") for name in made_up_names(n_columns))
+
+
 def _of_array(array: NDArray[Any]) -> Container:
     if array.dtype.names and array.ndim == 1:
         return _of_columns({name: array[name] for name in array.dtype.names})
@@ -232,6 +239,8 @@ def as_table(X: Any) -> Table:
     """Type the columns of a frame, an array or a list of rows. Floats are not copied."""
     if isinstance(X, Table):
         return X
+    if type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and 0 < X.size <= _SMALL:
+        return Table(_numeric_columns(X.shape[1]), tuple(X.T), len(X), named=False)
     names, n_rows, read, named = container = open_container(X)
     shape = (n_rows, len(names))
     if not n_rows:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.errors import notify
+from rulewright.runtime.errors import notify
 from rulewright.tables.table import Table
 
 # In a smaller table, distinct values in every row are no surprise.

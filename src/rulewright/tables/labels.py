@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.errors import RulewrightError, RulewrightWarning, notify
+from rulewright.runtime.errors import RulewrightError, RulewrightWarning, notify
 from rulewright.tables.columns import code_type, is_instance, is_missing, recode, used_codes
 from rulewright.tables.convert import as_vector
 from rulewright.tables.table import MAX_CLASSES, MISSING, Labels

@@ -7,11 +7,12 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from rulewright.cluster import current_client, passing_on_notices, run_tasks, sealed
-from rulewright.errors import RulewrightError, suggest
+from rulewright.runtime.cluster import current_client, passing_on_notices, run_tasks, sealed
+from rulewright.runtime.errors import RulewrightError, suggest
 from rulewright.tables.columns import is_instance
 from rulewright.tables.convert import check_names, open_container
 from rulewright.tables.labels import as_weights
+from rulewright.tables.reading import Reading
 from rulewright.tables.weights import Floats
 
 Result = TypeVar("Result")
@@ -26,7 +27,7 @@ class Piece(NamedTuple):
     X: Any
     y: Any = None
     weights: Floats | None = None
-    reading: dict[str, Any] | None = None  # How its text was read.
+    reading: Reading | None = None  # How its text was read.
 
 
 @dataclass(frozen=True)

@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, TypeVar
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.errors import RulewrightError, silenced
-from rulewright.resources import run_all
+from rulewright.runtime.errors import RulewrightError, silenced
+from rulewright.runtime.resources import run_all
 from rulewright.tables.align import align, number_of
 from rulewright.tables.columns import Typed, for_learning
 from rulewright.tables.convert import LazyValues, TrainingSet, open_container, take
 from rulewright.tables.labels import as_labels, check_classes
 from rulewright.tables.partitions import Names, Partitions, Piece
+from rulewright.tables.reading import Reading
 from rulewright.tables.table import CODED_KINDS, MISSING, Column, Labels, Table, check_width
 from rulewright.tables.weights import (
     MAX_COUNTED,
@@ -23,6 +25,7 @@ from rulewright.tables.weights import (
     are_ratios,
     in_rows,
     rounded_ratios,
+    weight_histogram,
 )
 
 Result = TypeVar("Result")
@@ -34,7 +37,8 @@ _LAZY_CELLS = 20_000_000
 _LAZY_PARTS = 4  # A quarter of the rows as floats is as large as all of them as codes.
 
 
-class Surveyed(NamedTuple):
+@dataclass(frozen=True)
+class Surveyed:
     """Labelled rows, in memory or on a cluster, and what is known of them as a whole."""
 
     table: Table  # Has the columns and the number of rows, and no values.
@@ -43,15 +47,23 @@ class Surveyed(NamedTuple):
     has_weights: bool
     # One pass. The work sees the named columns, and weights of which 1 is a row.
     map: Callable[[Work[Any], Names], Iterable[Any]]
-    reading: dict[str, Any] | None = None
+    reading: Reading = field(default_factory=Reading)
     has_ratios: bool = False  # The weights count no rows.
 
-    def outline(self, class_counts: Floats | None = None) -> TrainingSet:
-        """A row for each class that weighs as much as the class, for reading settings."""
-        codes = np.arange(len(self.class_rows), dtype=np.int32)
-        counts = self.class_rows.astype(np.float64) if class_counts is None else class_counts
-        labels = self.labels._replace(codes=codes)
-        return TrainingSet(self.table._replace(n_rows=len(codes)), labels, counts)
+    @cached_property
+    def weight_histogram(self) -> Floats:
+        """See `weight_histogram`. It takes a pass if the rows have weights."""
+        if not self.has_weights:
+            return np.array([self.class_rows[:, None]] * 2, np.float64)
+        return np.asarray(sum(self.map(_weight_histogram, ())))
+
+    def class_counts(self) -> Floats:
+        return np.asarray(self.weight_histogram[1].sum(axis=1))
+
+
+def _weight_histogram(rows: TrainingSet, _: int) -> Floats:
+    assert rows.weights is not None
+    return weight_histogram(rows.weights, rows.labels.codes, len(rows.labels.classes))
 
 
 def in_memory(training: TrainingSet, n_jobs: int = 1) -> Surveyed:
@@ -196,7 +208,7 @@ def _is_empty(column: Column, values: NDArray[Any]) -> bool:
     return bool(is_missing(values[:1]).all() and is_missing(values).all())
 
 
-def _survey(piece: Piece) -> tuple[RowSurvey, list[_Seen], dict[str, Any] | None]:
+def _survey(piece: Piece) -> tuple[RowSurvey, list[_Seen], Reading | None]:
     container = open_container(piece.X)
     seen = [_seen(container.read([at])[0]) for at in range(len(container.names))]
     return survey_rows(piece), seen, piece.reading
@@ -260,12 +272,12 @@ def survey(partitions: Partitions, weights_as: str | None = None) -> Surveyed:
     """Go through the partitions once, and return them as one labelled table."""
     rows: list[RowSurvey | None] = []
     unions: dict[str, _Union] = {}
-    reading: dict[str, Any] = {}
+    readings: list[Reading] = []
     for found in partitions.map_all(_survey):
         rows.append(found and found[0])
         for seen in found[1] if found else ():
             unions.setdefault(seen.column.name, _Union(seen.column)).add(seen)
-        _add_reading(reading, (found and found[2]) or {})
+        readings += [found[2]] if found and found[2] else []
     filled = [one for one in rows if one is not None]
     if not filled or not unions:
         raise RulewrightError("The table has no labelled rows, or no columns to learn from.")
@@ -290,7 +302,7 @@ def survey(partitions: Partitions, weights_as: str | None = None) -> Surveyed:
 
     table = Table(tuple(columns.values()), (), sum(sizes), partitions.named)
     has_weights, has_ratios = weights is not None, ratios is not None
-    return Surveyed(table, *classes, has_weights, map_partitions, reading, has_ratios)
+    return Surveyed(table, *classes, has_weights, map_partitions, _joined(readings), has_ratios)
 
 
 def _are_ratios(weights: WeightTotals | None, weights_as: str | None) -> bool:
@@ -300,15 +312,18 @@ def _are_ratios(weights: WeightTotals | None, weights_as: str | None) -> bool:
     return are_ratios(may_count, weights.largest * weights.squares / weights.total, weights_as)
 
 
-def _add_reading(whole: dict[str, Any], own: dict[str, Any]) -> None:
-    for key, value in own.items():
-        if key == "percent":
-            whole[key] = sorted({*whole.get(key, ()), *value})
-        elif whole.setdefault(key, value) != value and key in ("decimal", "date_order"):
-            raise RulewrightError(
-                f"The files differ in their {key.replace('_', ' ')}: {whole[key]!r} and {value!r}. "
-                f"Save them alike, or give --{key.replace('_', '-')}."
-            )
+def _joined(readings: list[Reading]) -> Reading:
+    """How all the parts were read. Each says only what its own cells showed."""
+    whole: dict[str, Any] = {}
+    for reading in readings:
+        for key, value in msgspec.structs.asdict(reading).items():
+            if value and whole.setdefault(key, value) != value and key in ("decimal", "date_order"):
+                raise RulewrightError(
+                    f"The files differ in their {key.replace('_', ' ')}: {whole[key]!r} and "
+                    f"{value!r}. Save them alike, or give --{key.replace('_', '-')}."
+                )
+    whole["percent"] = tuple(sorted({name for reading in readings for name in reading.percent}))
+    return Reading(**whole)
 
 
 class _Coding(NamedTuple):

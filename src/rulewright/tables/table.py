@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.errors import RulewrightError
+from rulewright.runtime.errors import RulewrightError
 
 MAX_COLUMNS = 300_000
 MAX_CELL_LENGTH = 100_000

@@ -1,9 +1,11 @@
 """What row weights mean: counts of equal rows, or ratios whose scale says nothing."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.errors import RulewrightError, check_choice, notify
+from rulewright.runtime.errors import RulewrightError, check_choice, notify
 
 Floats = NDArray[np.float64]
 
@@ -14,6 +16,8 @@ _RATIO_BITS = 30
 _SEVERALFOLD = 3
 # Ratios get a notice if they leave fewer effective rows than this, and under a tenth of the rows.
 _FEW_EFFECTIVE_ROWS = 300
+_GRID = 2.0**20  # Multiples of its inverse add up exactly, for up to 2^33 rows.
+_BUCKETS = 256  # Of weights: four for each power of two, from 1 / _GRID.
 
 
 def are_counts(weights: Floats) -> bool:
@@ -89,3 +93,27 @@ def are_ratios(may_count: bool, inflation: float, weights_as: str | None) -> boo
             'fit(..., weights_as="ratios"). If they are counts, give "counts" to say so.'
         )
     return False
+
+
+def on_grid(amounts: Floats) -> Floats:
+    return np.rint(amounts * _GRID) / _GRID
+
+
+def exact_weights(
+    weights: Floats | None, labels: NDArray[Any], counted: NDArray[np.bool_]
+) -> Floats | None:
+    """Weights whose sums are exact in any order. Rows of a class not `counted` weigh nothing."""
+    if weights is not None:
+        weights = np.maximum(on_grid(weights), np.sign(weights) / _GRID)
+    if counted.all():
+        return weights
+    return np.where(counted[labels], 1.0 if weights is None else weights, 0.0)
+
+
+def weight_histogram(weights: Floats, labels: NDArray[Any], n_classes: int) -> Floats:
+    """The rows that weigh anything, and their weight, each by [class, bucket of like weights]."""
+    weights = np.maximum(on_grid(weights), np.sign(weights) / _GRID)
+    fractions, exponents = np.frexp(weights * _GRID)
+    cells = labels * _BUCKETS + 4 * exponents + (8 * fractions).astype(np.int32) % 4
+    sums = [np.bincount(cells, each, n_classes * _BUCKETS) for each in (weights > 0, weights)]
+    return np.reshape(sums, (2, n_classes, _BUCKETS))

@@ -4,15 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rulewright.views.contest_page import contest_report
-    from rulewright.views.contest_plots import plot_error_curves, plot_ranks
-    from rulewright.views.contest_terminal import contest_text
-    from rulewright.views.explorer import heuristics_explorer
-    from rulewright.views.front import plot_front
-    from rulewright.views.pn_isometrics import plot_isometrics, plot_nested
-    from rulewright.views.pn_paths import plot_path, plot_refinement
-    from rulewright.views.pn_stopping import plot_criterion
-    from rulewright.views.report import model_report
+    from rulewright.views.contest.page import contest_report
+    from rulewright.views.contest.plots import plot_error_curves, plot_ranks
+    from rulewright.views.contest.terminal import contest_text
+    from rulewright.views.model.front import plot_front
+    from rulewright.views.model.report import model_report
+    from rulewright.views.pn.explorer import heuristics_explorer
+    from rulewright.views.pn.isometrics import plot_isometrics, plot_nested
+    from rulewright.views.pn.paths import plot_path, plot_refinement
+    from rulewright.views.pn.stopping import plot_criterion
     from rulewright.views.selection import plot_selection
 
 __all__ = [
@@ -33,18 +33,18 @@ __all__ = [
 
 # Names are imported on first use, because every command loads this package and few draw.
 _HOMES = {
-    "contest_report": "contest_page",
-    "contest_text": "contest_terminal",
-    "heuristics_explorer": "explorer",
-    "model_report": "report",
-    "plot_error_curves": "contest_plots",
-    "plot_front": "front",
-    "plot_ranks": "contest_plots",
-    "plot_isometrics": "pn_isometrics",
-    "plot_nested": "pn_isometrics",
-    "plot_path": "pn_paths",
-    "plot_refinement": "pn_paths",
-    "plot_criterion": "pn_stopping",
+    "contest_report": "contest.page",
+    "contest_text": "contest.terminal",
+    "heuristics_explorer": "pn.explorer",
+    "model_report": "model.report",
+    "plot_error_curves": "contest.plots",
+    "plot_front": "model.front",
+    "plot_ranks": "contest.plots",
+    "plot_isometrics": "pn.isometrics",
+    "plot_nested": "pn.isometrics",
+    "plot_path": "pn.paths",
+    "plot_refinement": "pn.paths",
+    "plot_criterion": "pn.stopping",
     "plot_selection": "selection",
 }
 

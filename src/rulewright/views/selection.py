@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rulewright.budget import format_duration
-from rulewright.errors import RulewrightError, counted
+from rulewright.runtime.budget import format_duration
+from rulewright.runtime.errors import RulewrightError, counted
 from rulewright.views.terminal import printable, text_table
 
 if TYPE_CHECKING:

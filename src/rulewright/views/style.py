@@ -7,7 +7,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rulewright.files import PathLike, replacing
+from rulewright.runtime.files import PathLike, replacing
 from rulewright.views.terminal import printable
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.

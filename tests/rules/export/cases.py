@@ -11,8 +11,7 @@ import pytest
 from rulewright.rules.labels import plain_labels
 from rulewright.rules.model import RuleModel, as_model
 from rulewright.rules.points_table import Band, group_bands, interval_bands, points_table
-from rulewright.rules.predict import rate
-from rulewright.rules.reasons import reasons, totals
+from rulewright.rules.predict import rate, reasons, totals
 from rulewright.rules.rule import Condition, Rule, Scale
 from rulewright.tables.table import Column
 from tests.rules.strategies import HOSTILE, awkward_rows, random_model

@@ -2,7 +2,7 @@ import warnings
 
 import pytest
 
-from rulewright.errors import RulewrightWarning
+from rulewright.runtime.errors import RulewrightWarning
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ from functools import cache
 import polars as pl
 import pytest
 
-from rulewright.errors import RulewrightError
+from rulewright.runtime.errors import RulewrightError
 from rulewright.tables.table import Column
 from tests.databases import require
 from tests.rules.export.cases import (

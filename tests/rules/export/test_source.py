@@ -7,7 +7,7 @@ from datetime import time, timedelta
 import polars as pl
 import pytest
 
-from rulewright.errors import RulewrightError
+from rulewright.runtime.errors import RulewrightError
 from rulewright.tables.table import Column
 from tests.rules.export.cases import (
     NOTE,

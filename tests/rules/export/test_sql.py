@@ -10,8 +10,8 @@ import pytest
 import sqlglot
 
 from rulewright import parse_rules
-from rulewright.errors import RulewrightError
 from rulewright.rules.rule import Condition, Rule
+from rulewright.runtime.errors import RulewrightError
 from rulewright.tables.table import Column
 from tests.databases import RUN_DIALECTS, connect
 from tests.rules.export.cases import (

@@ -7,15 +7,15 @@ import pytest
 from scipy.stats import binomtest
 
 from rulewright import parse_rules
-from rulewright.rules.intervals import wilson
-from rulewright.rules.text.printer import body_text
+from rulewright.rules.assess.share import Share
+from rulewright.rules.text.phrases import body_text
 from tests.rules.export.cases import NOTE, counted_models, expected, long_model, random_table
 from tests.rules.strategies import EXTREME, awkward_rows, random_model
 
 
 @pytest.mark.parametrize(("right", "total"), [(0, 1), (1, 1), (3, 10), (172, 181), (500, 500)])
 def test_the_interval_is_wilsons(right, total):
-    assert wilson(right, total) == pytest.approx(
+    assert Share(right / total, total).interval() == pytest.approx(
         tuple(binomtest(right, total).proportion_ci(method="wilson"))
     )
 
@@ -30,7 +30,7 @@ def test_a_list_has_a_row_for_each_rule_and_the_default():
         (2, "x > 5", "bad", 0, 0, None),
         (0, "otherwise", "good", 1, 1, 1),
     ]
-    assert table.select("precision_low", "precision_high").row(0) == wilson(2, 3)
+    assert table.select("precision_low", "precision_high").row(0) == Share(2 / 3, 3).interval()
     assert model.to_table()["coverage"].to_list() == [None] * 3
 
 

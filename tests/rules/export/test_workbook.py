@@ -7,9 +7,9 @@ import openpyxl
 import polars as pl
 import pytest
 
-from rulewright.errors import RulewrightError
 from rulewright.io.write import write_table
 from rulewright.rules.rule import used_columns
+from rulewright.runtime.errors import RulewrightError
 from rulewright.tables.table import Column
 from tests.databases import require
 from tests.rules.export.cases import (
@@ -81,9 +81,8 @@ _OTHERWISE_TYPED = [
 
 
 @pytest.mark.slow
-def test_libreoffice_gives_the_answers_of_predict(tmp_path, monkeypatch):
+def test_libreoffice_gives_the_answers_of_predict(tmp_path):
     require(program="soffice")
-    monkeypatch.setattr("rulewright.rules.export.workbook._MOST_ROWS", 30)
     cases, paths, frames = list(agreement_cases()), [], []
     for at, (model, seed, _, _, request) in enumerate(cases):
         frames.append(as_a_sheet_holds(awkward_rows(model, seed, 30, infinities=False)))
@@ -99,7 +98,9 @@ def test_libreoffice_gives_the_answers_of_predict(tmp_path, monkeypatch):
 
     for (model, _, output, at, _), frame, book in zip(cases, frames, books, strict=False):
         for name, about in (("prediction", None), ("probability", None), (output, at)):
-            assert answers(book, model, name) == expected(model, frame, name, about), str(model)
+            assert answers(book, model, name)[:30] == expected(model, frame, name, about), str(
+                model
+            )
     meant = {"y": "yes", "n": "no", "-": "#N/A"}
     for model, (*_, wanted), book in zip(typed, _OTHERWISE_TYPED, books[len(cases) :], strict=True):
         assert answers(book, model, "prediction")[: len(wanted)] == [

@@ -12,9 +12,10 @@ from fractions import Fraction
 from itertools import groupby
 from typing import ClassVar
 
-from rulewright.errors import RulewrightError
-from rulewright.rules.export.plan import Codes, Test, printable, without_infinity
+from rulewright.rules.decisions.expression import Test, printable
+from rulewright.rules.export.plan import Codes, without_infinity
 from rulewright.rules.rule import MISSING_OPS, Label, naive_utc
+from rulewright.runtime.errors import RulewrightError
 from rulewright.tables.table import Column
 
 # Stands for a line break until the end, so that one inside a name is never indented.

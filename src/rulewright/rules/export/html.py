@@ -3,11 +3,11 @@
 from html import escape
 from typing import Any
 
+from rulewright.rules.decisions import decision_of
 from rulewright.rules.export.table import table_rows
-from rulewright.rules.predictor import as_printed
-from rulewright.rules.rule import Rules
+from rulewright.rules.rule import Rules, as_printed
 from rulewright.rules.text.lexer import label_text, name_text, number_text
-from rulewright.rules.text.printer import TITLES, percent_text
+from rulewright.rules.text.phrases import percent_text
 
 _MOST_RULES = 200
 _FIELDS = "name conditions column band class points coverage precision rate comment"
@@ -18,7 +18,7 @@ _TABLE = '<table class="tex2jax_ignore mathjax_ignore">'
 
 
 def to_html(model: Rules) -> str:
-    title, meaning = TITLES[model.kind]
+    title, meaning = decision_of(model).title, decision_of(model).meaning
     caption = f"{title.capitalize()} for {name_text(model.target)}: {meaning}."
     if model.n_rules > _MOST_RULES:
         caption += f" The first {_MOST_RULES} of {model.n_rules:,} rules; print the model for all."

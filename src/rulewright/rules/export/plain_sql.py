@@ -7,8 +7,9 @@ from functools import cache
 
 import sqlglot
 
+from rulewright.rules.decisions.expression import Test
 from rulewright.rules.export.dialects import Dialect, SQLite, membership
-from rulewright.rules.export.plan import Test, without_infinity
+from rulewright.rules.export.plan import without_infinity
 from rulewright.rules.rule import MISSING_OPS
 from rulewright.tables.table import Column
 

@@ -12,11 +12,17 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from xml.etree.ElementTree import Element, indent, tostring
 
-from rulewright.errors import RulewrightError
+from rulewright.rules.decisions import FirstMatch, decision_of, first_match_of, points_of
+from rulewright.rules.decisions.expression import (
+    DEFAULT_RULE,
+    Case,
+    Sum,
+    Test,
+)
 from rulewright.rules.export import plan
 from rulewright.rules.labels import plain_labels
-from rulewright.rules.points_table import points_per_logit
 from rulewright.rules.rule import Label, Rules, used_columns
+from rulewright.runtime.errors import RulewrightError
 from rulewright.tables.columns import category_text
 from rulewright.tables.table import Column
 from rulewright.version import __version__
@@ -155,9 +161,9 @@ class _Writer:
             "DataField", *classes, name=self.target, optype="categorical", dataType=data_type
         )
         dictionary = tag("DataDictionary", *map(_data_field, self.columns), target)
-        if self.model.kind == "scorecard" and len(self.labels) > 1:
+        if decision_of(self.model).has_points and len(self.labels) > 1:
             body = self.chain()
-        elif self.model.kind == "scorecard" and self.output in ("rate", "total"):
+        elif decision_of(self.model).has_points and self.output in ("rate", "total"):
             raise RulewrightError(f"A scorecard of one class has no {self.output}. Leave it out.")
         else:
             body = self.tree()
@@ -174,7 +180,9 @@ class _Writer:
 
     def tree(self) -> Element:
         nodes = []
-        for number, tests, label, shares, _, note in plan.branches(self.model):
+        # A scorecard of one class is one answer, as a list with no rules is.
+        listed = FirstMatch if decision_of(self.model).has_points else first_match_of
+        for number, tests, (label, shares), note in listed(self.model).cases():
             spread = [
                 tag("ScoreDistribution", value=spelt(known), recordCount=p, probability=p)
                 for known, p in zip(self.labels, shares, strict=True)
@@ -182,7 +190,7 @@ class _Writer:
             parts = *noted(note), self.all_of(tests), *spread
             nodes.append(tag("Node", *parts, id=number, score=spelt(label)))
         rule = output_field(self.field("rule"), "string", "entityId")
-        outputs = [*self.outputs(), *([] if self.model.kind == "scorecard" else [rule])]
+        outputs = [*self.outputs(), *([] if decision_of(self.model).has_points else [rule])]
         if self.output == "rate":
             outputs.append(self.result("rate", self.rate_of_rule()))
         # Some scorers never test the root's own predicate. Others number a node that has no id.
@@ -209,12 +217,8 @@ class _Writer:
 
     def rate_of_rule(self) -> Element:
         rows = [
-            tag(
-                "row",
-                holding("rule", rule.number),
-                holding("rate", rule.answer("rate", self.wanted)),
-            )
-            for rule in plan.branches(self.model, "rate")
+            tag("row", holding("rule", case.number), holding("rate", case.value))
+            for case in first_match_of(self.model).expression("rate", self.wanted).cases
         ]
         pair = tag("FieldColumnPair", field=self.field("rule"), column="rule")
         table = tag("InlineTable", *rows)
@@ -222,7 +226,7 @@ class _Writer:
 
     def chain(self) -> Element:
         totals = [self.field(f"points({at + 1})") for at in range(len(self.labels))]
-        sums = map(self.total, plan.scores(self.model), totals)
+        sums = map(self.total, points_of(self.model).sums(), totals)
         segments = [tag("Segment", self.is_readable(), part) for part in sums]
         last = tag("Segment", tag("True"), self.softmax(totals))
         return tag(
@@ -234,11 +238,11 @@ class _Writer:
 
     def figures(self, totals: Sequence[str]) -> Iterator[Element]:
         if self.output == "total" or self.model.scale:
-            own, other = plan.total_of(self.model, self.wanted or 0)
+            own, other = points_of(self.model).total_classes(self.wanted or 0)
             less = constant(0) if other is None else reference(totals[other])
             yield self.result("total", apply("-", reference(totals[own]), less))
         if self.output == "rate" and self.wanted is not None:
-            slope, offsets = plan.softmax_of(self.model, "rate")
+            slope, offsets = points_of(self.model).softmax("rate")
             odds = []
             for total, offset in zip(totals, offsets, strict=True):
                 lead = apply("-", reference(total), reference(totals[self.wanted]))
@@ -247,7 +251,7 @@ class _Writer:
                 odds.append(apply("exp", apply("min", logit, constant(plan.WIDEST_LOGIT))))
             yield self.result("rate", apply("/", constant(1), apply("sum", *odds)))
 
-    def total(self, score: plan.Score, name: str) -> Element:
+    def total(self, score: Sum, name: str) -> Element:
         kind = {"optype": "continuous", "dataType": "double", "isFinalResult": "false"}
         inputs = self.inputs() if self.columns else self.unused()
         start = inputs, tag("Output", tag("OutputField", name=name, **kind))
@@ -261,14 +265,14 @@ class _Writer:
                 useReasonCodes="false",
             )
         segments = []
-        for _, tests, points, note in [plan.Term(plan.DEFAULT_RULE, [], score.base), *score.terms]:
+        for _, tests, points, note in [Case(DEFAULT_RULE, [], score.base), *score.cases]:
             node = tag("Node", tag("True"), score=points)
             constant = tag("TreeModel", self.unused(), node, functionName="regression")
             segments.append(tag("Segment", *noted(note), self.all_of(tests), constant))
         summed = tag("Segmentation", *segments, multipleModelMethod="sum")
         return tag("MiningModel", *start, summed, functionName="regression")
 
-    def characteristic(self, bands: Sequence[plan.Term]) -> Element:
+    def characteristic(self, bands: Sequence[Case]) -> Element:
         attributes = [
             tag("Attribute", *noted(note), self.all_of(tests), partialScore=points)
             for _, tests, points, note in bands
@@ -282,7 +286,9 @@ class _Writer:
         for at, (total, label) in enumerate(zip(totals, self.labels, strict=True)):
             gap = self.field(f"gap({at + 1})")
             gaps.append(derived(gap, apply("-", reference(total), reference(top.attrib["name"]))))
-            term = tag("NumericPredictor", name=gap, coefficient=1 / points_per_logit(self.model))
+            term = tag(
+                "NumericPredictor", name=gap, coefficient=1 / points_of(self.model).points_per_logit
+            )
             category, edge = spelt(label), -at * _TIE_BREAK
             tables.append(tag("RegressionTable", term, intercept=edge, targetCategory=category))
         return tag(
@@ -339,10 +345,10 @@ class _Writer:
         ]
         return joined("and", [joined("or", check) for check in checks])
 
-    def all_of(self, tests: Sequence[plan.Test]) -> Element:
+    def all_of(self, tests: Sequence[Test]) -> Element:
         return joined("and", [self.predicate(test) for test in tests])
 
-    def predicate(self, test: plan.Test) -> Element:
+    def predicate(self, test: Test) -> Element:
         column, op, value = test
         if isinstance(value, tuple):
             return _membership(column, op, value)

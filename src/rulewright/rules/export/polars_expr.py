@@ -5,6 +5,16 @@ from typing import Any
 
 import polars as pl
 
+from rulewright.rules.decisions import decision_of
+from rulewright.rules.decisions.expression import (
+    Best,
+    Case,
+    Expression,
+    FirstOf,
+    Softmax,
+    Test,
+    Total,
+)
 from rulewright.rules.export import plan
 from rulewright.rules.export.python import READER_OF_KIND, literal, reading, remark, variables
 from rulewright.rules.rule import MISSING_OPS, SET_OPS, Rules, used_columns
@@ -78,10 +88,9 @@ def to_polars_source(model: Rules, output: str = "prediction", label: object = N
     wanted = plan.wanted_class(model, output, label)
     columns = used_columns(model)
     names = variables((column.name for column in columns), _LOCALS)
-    decide = _scorecard if model.kind == "scorecard" else _first_that_fires
     body = [
         *(f"{names[c.name]} = {reading(c, literal(c.name))}" for c in columns),
-        *decide(model, names, output, wanted),
+        *_statements(decision_of(model).expression(output, wanted), names),
         f"return result.alias({output!r})",
     ]
     helpers = dict.fromkeys(_READERS[READER_OF_KIND[column.kind]] for column in columns)
@@ -89,56 +98,54 @@ def to_polars_source(model: Rules, output: str = "prediction", label: object = N
     return "\n".join([head + "".join(f"    {line}\n" for line in body), *helpers])
 
 
-def _first_that_fires(
-    model: Rules, names: dict[str, str], output: str, wanted: int | None
-) -> Iterator[str]:
-    *rules, last = plan.branches(model, output)
-    yield "place = pl.coalesce("
-    for at, rule in enumerate(rules):
-        yield f"    {_when(rule.tests, names)}.then({at}),{remark(rule.number, rule.note)}"
-    yield f"    {_constant(len(rules), names)},{remark(last.number, last.note)}"
-    yield ")"
-    yield f"result = {_looked_up([rule.answer(output, wanted) for rule in (*rules, last)])}"
-
-
-def _scorecard(
-    model: Rules, names: dict[str, str], output: str, wanted: int | None
-) -> Iterator[str]:
-    scores = plan.scores(model)
+def _statements(expression: Expression, names: dict[str, str]) -> Iterator[str]:
+    """They leave the answer in `result`."""
+    if isinstance(expression, FirstOf):
+        places = [case._replace(value=at) for at, case in enumerate(expression.cases)]
+        yield from _first_of(places, names, "place = ")
+        yield f"result = {_looked_up([case.value for case in expression.cases])}"
+        return
     yield "scores = ["
-    for score in scores:
+    for score in expression.sums:
         yield "    pl.sum_horizontal("
         yield f"        {_constant(score.base, names)},"
-        for number, tests, points, note in score.terms:
-            yield f"        {_when(tests, names)}.then({points}),{remark(number, note)}"
+        yield from (f"        {_then(case, names)}" for case in score.cases)
         yield "    ),"
     yield "]"
-    if output == "total":
-        added, other = plan.total_of(model, wanted)
-        yield f"result = scores[{added}]" + ("" if other is None else f" - scores[{other}]")
-        return
-    if output in ("probability", "rate"):
-        slope, offsets = plan.softmax_of(model, output)
-        pairs = f"zip(scores, {literal(offsets)})"
-        yield f"logits = [score * {slope!r} + offset for score, offset in {pairs}]"
-        # One list keeps polars from working out every score again for each class.
-        yield "odds = pl.concat_list(logits).list.eval((pl.element() - pl.element().max()).exp())"
-        own = "max()" if wanted is None else f"get({wanted})"
-        yield f"result = odds.list.{own} / odds.list.sum()"
-        return
-    yield "place = pl.concat_list(scores).list.arg_max()"
-    if output == "prediction":
-        yield f"result = {_looked_up([score.label for score in scores])}"
+    match expression:
+        case Total(_, own, other):
+            yield f"result = scores[{own}]" + ("" if other is None else f" - scores[{other}]")
+        case Softmax(_, slope, offsets, wanted):
+            pairs = f"zip(scores, {literal(offsets)})"
+            yield f"logits = [score * {slope!r} + offset for score, offset in {pairs}]"
+            # One list keeps polars from working out every score again for each class.
+            shifted = "pl.element() - pl.element().max()"
+            yield f"odds = pl.concat_list(logits).list.eval(({shifted}).exp())"
+            chosen = "max()" if wanted is None else f"get({wanted})"
+            yield f"result = odds.list.{chosen} / odds.list.sum()"
+        case Best(_, answers):
+            yield "place = pl.concat_list(scores).list.arg_max()"
+            yield from _answer_of_best(answers, names)
+
+
+def _answer_of_best(answers: Sequence[Any], names: dict[str, str]) -> Iterator[str]:
+    if not isinstance(answers[0], FirstOf):
+        yield f"result = {_looked_up(answers)}"
         return
     yield "reasons = ["
-    for score in scores:
-        yield "    pl.coalesce("
-        for number, tests, _, _ in score.strongest_first:
-            yield f"        {_when(tests, names)}.then({number}),"
-        yield f"        {_constant(plan.DEFAULT_RULE, names)},"
-        yield "    ),"
+    for answer in answers:
+        yield from (f"    {line}" for line in _first_of(answer.cases, names, after=","))
     yield "]"
     yield "result = pl.concat_list(reasons).list.get(place)"
+
+
+def _first_of(
+    cases: Sequence[Case], names: dict[str, str], before: str = "", after: str = ""
+) -> Iterator[str]:
+    yield f"{before}pl.coalesce("
+    yield from (f"    {_then(case, names)}" for case in cases[:-1])
+    yield f"    {_constant(cases[-1].value, names)},{remark(cases[-1])}"
+    yield f"){after}"
 
 
 def _constant(number: int, names: dict[str, str]) -> str:
@@ -154,12 +161,12 @@ def _looked_up(answers: Sequence[object]) -> str:
     )
 
 
-def _when(tests: Sequence[plan.Test], names: dict[str, str]) -> str:
-    clauses = [_clause(test, names[test.column.name]) for test in tests]
-    return f"pl.when({', '.join(clauses) or True})"
+def _then(case: Case, names: dict[str, str]) -> str:
+    clauses = [_clause(test, names[test.column.name]) for test in case.tests]
+    return f"pl.when({', '.join(clauses) or True}).then({case.value}),{remark(case)}"
 
 
-def _clause(test: plan.Test, variable: str) -> str:
+def _clause(test: Test, variable: str) -> str:
     """Null for a missing value, which `when` takes as false."""
     _, op, value = test
     if op in MISSING_OPS:

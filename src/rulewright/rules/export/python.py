@@ -7,12 +7,21 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime
 
-from rulewright.errors import RulewrightError
+from rulewright.rules.decisions import decision_of, first_match_of, points_of
+from rulewright.rules.decisions.expression import (
+    DEFAULT_RULE,
+    Case,
+    Expression,
+    FirstOf,
+    Softmax,
+    Test,
+    Total,
+)
 from rulewright.rules.export import plan
 from rulewright.rules.export.plan import codes_of
 from rulewright.rules.labels import plain_labels
-from rulewright.rules.points_table import points_per_logit
 from rulewright.rules.rule import Rules, naive_utc, used_columns
+from rulewright.runtime.errors import RulewrightError
 from rulewright.tables.table import Column
 
 # Both exports define functions of these names, each for its own kind of input.
@@ -40,9 +49,9 @@ def literal(value: object) -> str:
     return repr(value)
 
 
-def remark(number: int, note: str) -> str:
+def remark(case: Case) -> str:
     """A comment for the end of a line. A note has no line break that could end it."""
-    return f"  # {plan.heading(number, note)}"
+    return f"  # {case.heading}"
 
 
 def reading(column: Column, subject: str) -> str:
@@ -163,11 +172,11 @@ def to_python(
     names = variables((column.name for column in columns), _LOCALS)
     body = [
         *(f"{names[c.name]} = {reading(c, f'row[{literal(c.name)}]')}" for c in columns),
-        *(_scorecard if model.kind == "scorecard" else _first_that_fires)(model, names),
+        *(_scorecard if decision_of(model).has_points else _first_that_fires)(model, names),
     ]
     classes = literal(plain_labels(model.classes))
     answer = "\n".join(f"    {line}" for line in _answer(model, name, output, wanted))
-    head = _HEAD.format(name=name, answer=answer, classes=classes, default=plan.DEFAULT_RULE)
+    head = _HEAD.format(name=name, answer=answer, classes=classes, default=DEFAULT_RULE)
     readers = dict.fromkeys(_READERS[READER_OF_KIND[column.kind]] for column in columns)
     helpers = [*readers, _IS_MISSING] if readers else []
     return "\n".join([head + "".join(f"    {line}\n" for line in body), *helpers])
@@ -183,54 +192,60 @@ def _answer(model: Rules, name: str, output: str, wanted: int | None) -> Iterato
         yield f"return shares[{literal(plain_labels(model.classes))}.index(label)]"
     elif output == "probability":
         yield f"return {decision}[2][{wanted}]"
-    elif output == "total":
-        own, other = plan.total_of(model, wanted)
-        yield f"scores = {decision}[3]"
-        yield f"return scores[{own}]" + ("" if other is None else f" - scores[{other}]")
-    elif model.kind == "scorecard":
-        slope, offsets = plan.softmax_of(model, output)
-        pairs = f"zip({decision}[3], {literal(offsets)})"
-        yield f"logits = [{slope!r} * score + offset for score, offset in {pairs}]"
-        yield "odds = [math.exp(logit - max(logits)) for logit in logits]"
-        yield f"return odds[{wanted}] / sum(odds)"
     else:
-        rates = {rule.number: rule.answer(output, wanted) for rule in plan.branches(model, output)}
-        yield f"return {rates}[{decision}[0]]"
+        yield from _figure(decision_of(model).expression(output, wanted), decision)
+
+
+def _figure(expression: Expression, decision: str) -> Iterator[str]:
+    """A total or a rate, from the deciding rule or the points."""
+    match expression:
+        case Total(_, own, other):
+            yield f"scores = {decision}[3]"
+            yield f"return scores[{own}]" + ("" if other is None else f" - scores[{other}]")
+        case Softmax(_, slope, offsets, wanted):
+            pairs = f"zip({decision}[3], {literal(offsets)})"
+            yield f"logits = [{slope!r} * score + offset for score, offset in {pairs}]"
+            yield "odds = [math.exp(logit - max(logits)) for logit in logits]"
+            yield f"return odds[{wanted}] / sum(odds)"
+        case FirstOf(cases):
+            rates = {case.number: case.value for case in cases}
+            yield f"return {rates}[{decision}[0]]"
 
 
 def _first_that_fires(model: Rules, names: dict[str, str]) -> Iterator[str]:
-    for rule in plan.branches(model):
-        answer = f"return {rule.number}, {literal(rule.label)}, {literal(rule.shares)}"
-        yield from _guarded(rule, names, answer)
+    for case in first_match_of(model).cases():
+        label, shares = map(literal, case.value)
+        yield from _guarded(case, names, f"return {case.number}, {label}, {shares}")
 
 
 def _scorecard(model: Rules, names: dict[str, str]) -> Iterator[str]:
-    scores = plan.scores(model)
+    scores = points_of(model).sums()
     yield f"scores, fired = {literal([score.base for score in scores])}, set()"
     for at, score in enumerate(scores):
-        for term in score.terms:
-            adding = f"scores[{at}] += {term.points}", f"fired.add({term.number})"
+        for term in score.cases:
+            adding = f"scores[{at}] += {term.value}", f"fired.add({term.number})"
             yield from _guarded(term, names, *adding)
     yield "best = scores.index(max(scores))"
-    yield f"reasons = {[[term.number for term in score.strongest_first] for score in scores]}[best]"
-    yield f"rule = next((rule for rule in reasons if rule in fired), {plan.DEFAULT_RULE})"
-    unit = points_per_logit(model)
+    reasons = [[case.number for case in own.cases[:-1]] for own in points_of(model).strongest()]
+    yield f"reasons = {reasons}[best]"
+    yield f"rule = next((rule for rule in reasons if rule in fired), {DEFAULT_RULE})"
+    unit = points_of(model).points_per_logit
     yield f"odds = [math.exp((score - scores[best]) / {unit}) for score in scores]"
-    labels = literal([score.label for score in scores])
+    labels = literal(plain_labels(model.classes))
     yield f"return rule, {labels}[best], [share / sum(odds) for share in odds], scores"
 
 
-def _guarded(rule: plan.Branch | plan.Term, names: dict[str, str], *statements: str) -> list[str]:
+def _guarded(rule: Case, names: dict[str, str], *statements: str) -> list[str]:
     clauses = [clause for test in rule.tests for clause in _clauses(test, names[test.column.name])]
     lines = list(statements)
     if clauses:
         lines = [f"if {' and '.join(dict.fromkeys(clauses))}:", *(f"    {line}" for line in lines)]
     if rule.note:
-        lines[0] += remark(rule.number, rule.note)
+        lines[0] += remark(rule)
     return lines
 
 
-def _clauses(test: plan.Test, variable: str) -> list[str]:
+def _clauses(test: Test, variable: str) -> list[str]:
     if test.op == "is missing":
         return [f"{variable} is None"]
     present = f"{variable} is not None"

@@ -13,9 +13,9 @@ from typing import Any, Self
 
 from xlsxwriter import Workbook
 
-from rulewright.errors import RulewrightError, quoted
-from rulewright.files import naming_full_disk, temporary_folder
 from rulewright.rules.rule import naive_utc
+from rulewright.runtime.errors import RulewrightError, quoted
+from rulewright.runtime.files import naming_full_disk, temporary_folder
 
 MOST_ROWS, MOST_COLUMNS, MOST_CHARACTERS = 1_048_575, 16_384, 32_767
 LARGEST_WHOLE = 10**15  # A cell keeps 15 digits.

@@ -3,7 +3,19 @@
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
-from rulewright.errors import RulewrightError, check_choice
+from rulewright.rules.decisions import decision_of
+from rulewright.rules.decisions.expression import (
+    Best,
+    Case,
+    Expression,
+    FirstOf,
+    Softmax,
+    Sum,
+    Test,
+    Total,
+    tests_of,
+)
+from rulewright.rules.decisions.reasons import check_reason_count
 from rulewright.rules.export import plan
 from rulewright.rules.export.dialects import (
     BREAK,
@@ -14,9 +26,8 @@ from rulewright.rules.export.dialects import (
     comment,
     indented,
 )
-from rulewright.rules.rates import Calibration
-from rulewright.rules.reasons import check_reason_count, reason_order
 from rulewright.rules.rule import Label, Rules, used_columns
+from rulewright.runtime.errors import RulewrightError, check_choice
 from rulewright.tables.table import Column
 
 DIALECT_NAMES = (*DIALECTS, "mysql", "spark", "sqlserver", "bigquery", "snowflake")
@@ -49,7 +60,10 @@ def to_sql(
     else:
         writer = _Writer(model, chosen, _careful_test(model, chosen), columns)
         notes = chosen.assumptions(columns) if titled else []
-    sql = writer.reasons(wanted, n) if output == "reasons" else writer.expression(output, wanted)
+    if output == "reasons":
+        sql = writer.reasons(wanted, n)
+    else:
+        sql = writer.expression(decision_of(model).expression(output, wanted))
     notes += chosen.advice(writer.n_tests)
     if titled:
         about = "" if wanted is None or output == "total" else f" for {model.classes[wanted]}"
@@ -67,12 +81,12 @@ def _dialect(name: str) -> Dialect:
     return WAREHOUSES[name]
 
 
-def _careful_test(model: Rules, dialect: Dialect) -> Callable[[plan.Test], str]:
+def _careful_test(model: Rules, dialect: Dialect) -> Callable[[Test], str]:
     coded = (c for c in used_columns(model) if c.kind in ("categorical", "ordered"))
     codes = {column.name: plan.codes_of(column) for column in coded}
     indicators = plan.indicator_columns(model)
 
-    def sql(test: plan.Test) -> str:
+    def sql(test: Test) -> str:
         if test.column.name in indicators:
             return dialect.indicator_test(test)
         return dialect.test(test, codes.get(test.column.name))
@@ -87,7 +101,7 @@ class _Writer:
         self,
         model: Rules,
         dialect: Dialect,
-        test: Callable[[plan.Test], str],
+        test: Callable[[Test], str],
         checked: Sequence[Column],
     ) -> None:
         self.model = model
@@ -97,36 +111,38 @@ class _Writer:
         self.numbers = [dialect.name(c.name) for c in checked if c.kind == "numeric"]
         self.n_tests = 0
 
-    def expression(self, output: str, wanted: int | None) -> str:
-        if self.model.kind != "scorecard":
-            return self.whole(*self.first_that_fires(output, wanted))
-        scores = plan.scores(self.model)
-        if output in ("prediction", "rule"):
-            return self.whole(*self.highest_score(scores, output))
-        if output == "total":
-            own, other = plan.total_of(self.model, wanted)
-            less = "" if other is None else f" - {self.total(scores[other])}"
-            return self.whole([], self.total(scores[own]) + less)
-        return self.whole([], self.softmax(scores, plan.softmax_of(self.model, output), wanted))
+    def expression(self, expression: Expression) -> str:
+        match expression:
+            case FirstOf(cases):
+                return self.whole(*self.first_of(cases))
+            case Best(sums, answers):
+                return self.whole(*self.highest_score(sums, answers))
+            case Total(sums, own, other):
+                less = "" if other is None else f" - {self.total(sums[other])}"
+                return self.whole([], self.total(sums[own]) + less)
+            case Softmax():
+                return self.whole([], self.softmax(expression))
 
     def whole(self, whens: Sequence[str], otherwise: str) -> str:
         sql = case([*self.refusals, *whens], otherwise)
         return self.dialect.with_numbers(sql, self.numbers) if self.numbers else sql
 
-    def first_that_fires(self, output: str, wanted: int | None) -> tuple[list[str], str]:
-        *rules, last = plan.branches(self.model, output)
+    def first_of(self, cases: Sequence[Case]) -> tuple[list[str], str]:
+        *rules, last = cases
         whens = [
-            f"{comment(plan.heading(rule.number, rule.note))}{BREAK}{self.when(rule.tests)}{BREAK}"
-            f"THEN {self.value(rule.answer(output, wanted))}"
+            f"{comment(rule.heading)}{BREAK}{self.when(rule.tests)}{BREAK}"
+            f"THEN {self.value(rule.value)}"
             for rule in rules
         ]
-        return whens, self.value(last.answer(output, wanted)) + _remark(last.number, last.note)
+        return whens, self.value(last.value) + _remark(last)
 
-    def highest_score(self, scores: Sequence[plan.Score], output: str) -> tuple[list[str], str]:
+    def highest_score(
+        self, scores: Sequence[Sum], given: Sequence[Label | FirstOf]
+    ) -> tuple[list[str], str]:
         totals = [self.total(score) for score in scores]
         answers = [
-            self.strongest(score) if output == "rule" else self.value(score.label)
-            for score in scores
+            case(*self.first_of(one.cases)) if isinstance(one, FirstOf) else self.value(one)
+            for one in given
         ]
         if len(scores) == 1:
             return [], answers[0]
@@ -134,16 +150,10 @@ class _Writer:
             return [f"WHEN {totals[0]} >= {totals[1]}{BREAK}THEN {answers[0]}"], answers[1]
         return [], self.dialect.switch(self.dialect.extreme(totals, greatest=True), totals, answers)
 
-    def strongest(self, score: plan.Score) -> str:
-        terms = score.strongest_first
-        whens = [f"{self.when(term.tests)}{BREAK}THEN {term.number}" for term in terms]
-        return case(whens, str(plan.DEFAULT_RULE))
-
-    def softmax(
-        self, scores: Sequence[plan.Score], reading: Calibration, wanted: int | None
-    ) -> str:
+    def softmax(self, expression: Softmax) -> str:
         """If no class is wanted it is the likeliest's, and there are no offsets."""
-        totals, (slope, offsets) = [self.total(score) for score in scores], reading
+        scores, slope, offsets, wanted = expression
+        totals = [self.total(score) for score in scores]
         widest = _spread(scores) * abs(slope) + 2 * max(map(abs, offsets))
 
         def odds(points: str, offset: float) -> str:
@@ -167,15 +177,12 @@ class _Writer:
         below = [odds(f"{t} - {own}", x - shift) for t, x in zip(totals, offsets, strict=True)]
         return f"1 / ({chain(' + ', below)})"
 
-    def total(self, score: plan.Score) -> str:
+    def total(self, score: Sum) -> str:
         summed = chain(f"{BREAK}+ ", [str(score.base), *map(self.points, score.groups)])
         return f"({BREAK}{indented(summed)}{BREAK})" if score.groups else f"({summed})"
 
-    def points(self, group: Sequence[plan.Term]) -> str:
-        whens = [
-            f"{self.when(term.tests)} THEN {term.points}{_remark(term.number, term.note)}"
-            for term in group
-        ]
+    def points(self, group: Sequence[Case]) -> str:
+        whens = [f"{self.when(term.tests)} THEN {term.value}{_remark(term)}" for term in group]
         return case(whens, "0") if len(whens) > 1 else f"CASE {whens[0]} ELSE 0 END"
 
     def reasons(self, wanted: int | None, n: int) -> str:
@@ -186,14 +193,14 @@ class _Writer:
         n = check_reason_count(n)
         assert wanted is not None
         dialect, columns = self.dialect, plan.columns_by_name(self.model)
-        order = reason_order(self.model, wanted)
+        order = decision_of(self.model).reasons(wanted)
         texts = dict.fromkeys(reason.text for reason in order if reason.text is not None)
         width = len(str(len(texts)))
         numbers = {text: f"'{number:0{width}}'" for number, text in enumerate(texts, 1)}
         parts = []
         rivals: dict[int, list[tuple[str, str]]] = {}
         for reason in order:
-            when = self.when(plan.tests_of(reason.conditions, columns))
+            when = self.when(tests_of(reason.conditions, columns))
             if reason.text is None:  # Zeros push every later reason out of reach.
                 parts.append(f"CASE {when} THEN '{'0' * width * n}' ELSE '' END")
                 continue
@@ -218,16 +225,16 @@ class _Writer:
         sql = self.dialect.literal(value)
         return self.dialect.as_double(sql) if isinstance(value, float) else sql
 
-    def when(self, tests: Sequence[plan.Test]) -> str:
+    def when(self, tests: Sequence[Test]) -> str:
         self.n_tests += len(tests)
         return "WHEN " + chain(f"{BREAK}  AND ", list(map(self.test, tests)) or ["1 = 1"])
 
 
-def _remark(number: int, note: str) -> str:
-    return f" {comment(plan.heading(number, note))}" if note else ""
+def _remark(rule: Case) -> str:
+    return f" {comment(rule.heading)}" if rule.note else ""
 
 
-def _spread(scores: Sequence[plan.Score]) -> int:
+def _spread(scores: Sequence[Sum]) -> int:
     """A bound on how far a score can be from another, or from 0."""
     ends = [end for score in scores for end in score.bounds]
     return max(0, *ends) - min(0, *ends)

@@ -7,15 +7,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rulewright.errors import RulewrightError
+from rulewright.rules.assess.share import Share
+from rulewright.rules.decisions import decision_of, first_match_of, points_of
+from rulewright.rules.decisions.expression import (
+    DEFAULT_RULE,
+)
+from rulewright.rules.decisions.shares import rule_probabilities
 from rulewright.rules.export import plan
-from rulewright.rules.intervals import wilson
 from rulewright.rules.labels import plain_labels
 from rulewright.rules.points_table import base_of, cutoff_of
-from rulewright.rules.predictor import rule_probabilities
-from rulewright.rules.rates import rule_rates, score_rates
 from rulewright.rules.rule import Rule, Rules
-from rulewright.rules.text.printer import band_texts, body_text
+from rulewright.rules.text.phrases import band_texts, body_text
+from rulewright.runtime.errors import RulewrightError
 
 Row = dict[str, Any]
 
@@ -26,7 +29,7 @@ _MOST_TOTALS = 1_000_000
 def to_table(model: Rules, output: str = "prediction", label: object = None) -> pl.DataFrame:
     """The output "rate" adds each rule's rate; for a scorecard, it gives each total's instead."""
     wanted = plan.wanted_class(model, output, label)
-    if output == "rate" and model.kind == "scorecard":
+    if output == "rate" and decision_of(model).has_points:
         return _rates_of_totals(model, wanted)
     rows = table_rows(model, wanted if output == "rate" else None)
     columns = {name: [row[name] for row in rows] for name in rows[0]}
@@ -39,10 +42,10 @@ def table_rows(model: Rules, rate_of: int | None = None) -> list[Row]:
 
     A points table ends with its base and its cutoff. A list or a set can give a class's rates.
     """
-    rules = (*model.rules, model.default)
+    rules = model.every_rule
     rows = list(_band_rows(model) if model.scale else _rule_rows(model))
-    if rate_of is not None and model.kind != "scorecard":
-        for row, rates in zip(rows, rule_rates(model).tolist(), strict=True):
+    if rate_of is not None and not decision_of(model).has_points:
+        for row, rates in zip(rows, first_match_of(model).rule_rates().tolist(), strict=True):
             row["rate"] = rates[rate_of]
     for field in ("name", "comment"):
         if any(texts := [getattr(rule, field) for rule in rules]):
@@ -52,16 +55,16 @@ def table_rows(model: Rules, rate_of: int | None = None) -> list[Row]:
 
 
 def _rule_rows(model: Rules) -> Iterator[Row]:
-    labels, scorecard = plain_labels(model.classes), model.kind == "scorecard"
+    labels, scorecard = plain_labels(model.classes), decision_of(model).has_points
     if scorecard:
-        bases = enumerate(model.base_points or (0,) * len(labels))
+        bases = enumerate(points_of(model).base_points)
         last = [Rule((), head, points=points) for head, points in bases]
     else:
         last, shares = [model.default], rule_probabilities(model)
     for at, rule in enumerate((*model.rules, *last)):
         numbered = at < model.n_rules
         yield {
-            "rule": at + 1 if numbered else plan.DEFAULT_RULE,
+            "rule": at + 1 if numbered else DEFAULT_RULE,
             "conditions": body_text(rule) if numbered else "always" if scorecard else "otherwise",
             "class": labels[rule.head],
             **({"points": rule.points} if scorecard else {"probability": shares[at, rule.head]}),
@@ -82,7 +85,7 @@ def _band_rows(model: Rules) -> Iterator[Row]:
             "rate": rule.counts[model.positive] / rows if rows else None,
         }
     for band, points in (("base", base_of(model)), ("cutoff", cutoff_of(model))):
-        last = {"rule": plan.DEFAULT_RULE, "column": None, "band": band, "points": points}
+        last = {"rule": DEFAULT_RULE, "column": None, "band": band, "points": points}
         yield last | {"coverage": None, "rate": None}
 
 
@@ -93,8 +96,8 @@ def _rates_of_totals(model: Rules, wanted: int | None) -> pl.DataFrame:
             "Only with two classes does a scorecard's rate follow from one total, so no table can "
             "list it. Choose another format, such as xlsx."
         )
-    own, other = plan.total_of(model, wanted)
-    scores = plan.scores(model)
+    own, other = points_of(model).total_classes(wanted)
+    scores = points_of(model).sums()
     (lowest, highest), (least, most) = scores[own].bounds, scores[1 - own].bounds
     if other is not None:
         lowest, highest = lowest - most, highest - least
@@ -102,7 +105,8 @@ def _rates_of_totals(model: Rules, wanted: int | None) -> pl.DataFrame:
         raise RulewrightError(f"There are over {_MOST_TOTALS:,} totals. Choose another format.")
     points = np.full((highest - lowest + 1, 2), least if other is None else 0)
     points[:, own] = np.arange(lowest, highest + 1)
-    return pl.DataFrame({"total": points[:, own], "rate": score_rates(model, points)[:, wanted]})
+    rates = points_of(model).softmax("rate").rates(points)
+    return pl.DataFrame({"total": points[:, own], "rate": rates[:, wanted]})
 
 
 def _figures(rule: Rule) -> tuple[float | None, ...]:
@@ -111,4 +115,4 @@ def _figures(rule: Rule) -> tuple[float | None, ...]:
     coverage, right = sum(rule.counts), rule.counts[rule.head]
     if not coverage:
         return 0.0, 0.0, None, None, None
-    return coverage, right, right / coverage, *wilson(right, coverage)
+    return coverage, right, right / coverage, *Share(right / coverage, coverage).interval()

@@ -11,12 +11,18 @@ from typing import Any, NamedTuple
 
 from xlsxwriter.utility import xl_col_to_name
 
-from rulewright.errors import RulewrightError
-from rulewright.files import PathLike, replacing
+from rulewright.rules.decisions import decision_of, first_match_of, points_of
+from rulewright.rules.decisions.expression import (
+    Case,
+    Test,
+)
 from rulewright.rules.export import plan
 from rulewright.rules.export.sheets import FIRST_DAY, LARGEST_WHOLE, Book, check_size, width_of
 from rulewright.rules.export.table import table_rows
+from rulewright.rules.labels import plain_labels
 from rulewright.rules.rule import Rules, used_columns
+from rulewright.runtime.errors import RulewrightError
+from rulewright.runtime.files import PathLike, replacing
 from rulewright.tables.table import Column
 
 _ROW = "\0"  # Stands for the number of the row that a formula is in.
@@ -58,14 +64,22 @@ class _Writer:
         self.rules = table_rows(model, wanted if output == "rate" else None)
         self.values: list[Sequence[Any]] = []  # The rows of the sheet Values.
         self.places: dict[str, int] = {}
-        usual = ["rule"] if model.kind != "scorecard" else ["total", "rate"] if model.scale else []
+        usual = (
+            ["rule"]
+            if not decision_of(model).has_points
+            else ["total", "rate"]
+            if model.scale
+            else []
+        )
         self.outputs = list(dict.fromkeys(["prediction", "probability", *usual, output]))
         self.chosen = output
         self.working: list[_Formula] = []
         self.check = _cell(len(self.inputs) + len(self.outputs))
 
     def write(self, book: Book) -> None:
-        answers = self.scorecard() if self.model.kind == "scorecard" else self.first_that_fires()
+        answers = (
+            self.scorecard() if decision_of(self.model).has_points else self.first_that_fires()
+        )
         formulas = [
             *(_Formula(name, f'IF({self.check}="",{answers[name]},NA())') for name in self.outputs),
             _Formula("check", self.wrong_column()),
@@ -136,9 +150,12 @@ class _Writer:
         return f"Rules!{column}{row + 2}"
 
     def first_that_fires(self) -> dict[str, str]:
-        rules = plan.branches(self.model)
+        rules = first_match_of(self.model).expression("probability", self.wanted).cases
         fires = self.add_working(
-            [_Formula(plan.heading(r.number, ""), f"IF({self.all_of(r.tests)},1,0)") for r in rules]
+            [
+                _Formula(r._replace(note="").heading, f"IF({self.all_of(r.tests)},1,0)")
+                for r in rules
+            ]
         )
         place = f"MATCH(1,{fires[0]}:{fires[-1]},0)"
         number = _cell(len(self.inputs) + self.outputs.index("rule"))
@@ -150,38 +167,38 @@ class _Writer:
             if name in self.outputs
         }
         if self.chosen == "probability" and self.wanted is not None:
-            shares = self.listed([rule.shares[self.wanted] for rule in rules])
+            shares = self.listed([rule.value for rule in rules])
             answers["probability"] = f"INDEX({shares},1,{place})"
         return answers | {"rule": f"INDEX({self.listed([r.number for r in rules])},1,{place})"}
 
     def scorecard(self) -> dict[str, str]:
-        model, scores = self.model, plan.scores(self.model)
+        model, scores = self.model, points_of(self.model).sums()
         if self.chosen == "rule":
             raise RulewrightError(
                 "A workbook shows the points of each rule, and names no deciding rule. "
                 "Ask for another output."
             )
-        sums = []
+        sums, labels = [], list(plain_labels(model.classes))
         for at, score in enumerate(scores):
             points = self.add_working([self.points(group) for group in score.groups])
             summed = f"+SUM({points[0]}:{points[-1]})" if points else ""
-            sums.append(_Formula(f"points for {score.label}", self.base(at) + summed))
+            sums.append(_Formula(f"points for {labels[at]}", self.base(at) + summed))
         totals = self.add_working(sums)
         every = f"{totals[0]}:{totals[-1]}"
-        best, labels = f"MATCH(MAX({every}),{every},0)", [score.label for score in scores]
+        best = f"MATCH(MAX({every}),{every},0)"
         answers = {"prediction": f"INDEX({self.listed(labels)},1,{best})"}
         for name in {"probability", "rate"}.intersection(self.outputs):
             wanted = (
                 self.wanted if name == self.chosen else model.positive if name == "rate" else None
             )
-            slope, offsets = plan.softmax_of(model, name)
+            slope, offsets = points_of(model).softmax(name)
             logits = f"{slope!r}*{every}" + (f"+{self.listed(offsets)}" if any(offsets) else "")
             own = f"MAX({every})" if wanted is None else totals[wanted]
             lead = f"{logits}-({slope!r}*{own}+{offsets[wanted or 0]!r})"
             # Where another class leads by so much that EXP overflows, the share is 0.
             answers[name] = f"IFERROR(1/SUMPRODUCT(EXP({lead})),0)"
         if "total" in self.outputs:
-            added, other = plan.total_of(model, self.wanted or 0)
+            added, other = points_of(model).total_classes(self.wanted or 0)
             answers["total"] = totals[added] + ("" if other is None else f"-{totals[other]}")
         return answers
 
@@ -195,14 +212,14 @@ class _Writer:
         cutoff = self.rules[-1]["points"]
         return f"{self.in_rules('points', model.n_rules + 1)}-{cutoff - model.base_points[at]}"
 
-    def points(self, group: Sequence[plan.Term]) -> _Formula:
+    def points(self, group: Sequence[Case]) -> _Formula:
         terms = (
             f"IF({self.all_of(term.tests)},{self.in_rules('points', term.number - 1)},0)"
             for term in group
         )
         first = group[0]
         name = f"points of {first.tests[0].column.name}" if self.model.scale else ""
-        return _Formula(name or plan.heading(first.number, ""), "+".join(terms))
+        return _Formula(name or first._replace(note="").heading, "+".join(terms))
 
     def wrong_column(self) -> str:
         """The name of the first column whose value would be misread, or nothing."""
@@ -230,11 +247,11 @@ class _Writer:
         words = self.listed([word for word, meant in plan.TRUTHS.items() if meant == truth])
         return _is_among(cell, f"LOWER(TRIM({cell}))", words, f"N({cell})={int(truth)}")
 
-    def all_of(self, tests: Sequence[plan.Test]) -> str:
+    def all_of(self, tests: Sequence[Test]) -> str:
         clauses = dict.fromkeys(clause for test in tests for clause in self.clauses(test))
         return f"AND({','.join(clauses)})" if len(clauses) > 1 else next(iter(clauses), "TRUE")
 
-    def clauses(self, test: plan.Test) -> list[str]:
+    def clauses(self, test: Test) -> list[str]:
         column, op, value = plan.without_infinity(test)
         cell = self.cells[column.name]
         if op == "is missing":

@@ -6,8 +6,8 @@ from contextlib import suppress
 from datetime import date, datetime
 from typing import Literal, NamedTuple
 
-from rulewright.errors import RulewrightError
 from rulewright.rules.rule import Label, naive_utc
+from rulewright.runtime.errors import RulewrightError
 
 KEYWORDS = frozenset({"if", "and", "or", "not", "then", "else", "in", "is", "missing"})
 # Written bare, these are more likely a wish to test for a missing value than a category.

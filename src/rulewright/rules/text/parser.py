@@ -5,11 +5,11 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple, cast, get_args
 
-from rulewright.errors import suggest
 from rulewright.rules.rule import ORDER_OPS, ModelKind, Op, Scale, as_printed_rate
 from rulewright.rules.text.lexer import Token, Tokens, mistake
 from rulewright.rules.text.printer import TEXT_FORMAT
 from rulewright.rules.validate import CONTROL_CHARACTER, MAX_AMOUNT, MAX_POINTS, scale_error
+from rulewright.runtime.errors import suggest
 from rulewright.tables.align import number_of
 from rulewright.tables.table import Kind
 
@@ -32,7 +32,7 @@ class ConditionNode(NamedTuple):
     values: list[Token]
 
 
-class Figures(NamedTuple):
+class Brackets(NamedTuple):
     """What is read of a rule's brackets."""
 
     counts: ClassAmounts | None = None
@@ -47,7 +47,7 @@ class RuleNode(NamedTuple):
     conditions: list[ConditionNode]
     head: Token
     points: int | None
-    figures: Figures
+    figures: Brackets
     name: str = ""
     comment: str = ""
 
@@ -271,7 +271,7 @@ def _band(tokens: Tokens, heading: _Heading, name: str) -> RuleNode:
     if not tokens.line_goes_on:
         raise tokens.unexpected("points, such as +25,")
     head, points = tokens.next, _points(tokens)
-    figures = _figures(tokens) if tokens.accept("[") else Figures()
+    figures = _figures(tokens) if tokens.accept("[") else Brackets()
     comment = _comment(tokens, start.line) or heading.comment
     return RuleNode(tests, head, points, figures, name or heading.name, comment)
 
@@ -384,11 +384,11 @@ def _conclusion(tokens: Tokens, conditions: list[ConditionNode], name: str, line
     # The sign tells points from the second half of a class such as: grade 2.
     has_points = tokens.line_goes_on and tokens.next.key.startswith(("+", "-"))
     points = _points(tokens) if has_points else None
-    figures = _figures(tokens) if tokens.accept("[") else Figures()
+    figures = _figures(tokens) if tokens.accept("[") else Brackets()
     return RuleNode(conditions, head, points, figures, name, _comment(tokens, line))
 
 
-def _figures(tokens: Tokens) -> Figures:
+def _figures(tokens: Tokens) -> Brackets:
     """Read [12 rows, 75.0% right | a: 9, b: 3]. Figures that follow from others are passed over."""
     what = "figures like [4 rows, 75% right | a: 3, b: 1], or none,"
     covered = rate = value = None
@@ -413,9 +413,9 @@ def _figures(tokens: Tokens) -> Figures:
                 tokens.atom(what)
             tokens.expect(")", what)
     if not covered and tokens.accept("]"):
-        return Figures(None if covered is None else [], rate, value, weighted)
+        return Brackets(None if covered is None else [], rate, value, weighted)
     tokens.expect("|", what)
-    return Figures(_amounts(tokens), rate, value, weighted)
+    return Brackets(_amounts(tokens), rate, value, weighted)
 
 
 def _amounts(tokens: Tokens) -> ClassAmounts:

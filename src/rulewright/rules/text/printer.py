@@ -3,14 +3,11 @@
 import math
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import date, datetime
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 
-import numpy as np
-
-from rulewright.rules.labels import plain_labels
-from rulewright.rules.points_table import bands_of, base_of, cutoff_of, total_range
-from rulewright.rules.predictor import as_printed
+from rulewright.rules.decisions import decision_of
+from rulewright.rules.points_table import bands_of, cutoff_of, total_range
 from rulewright.rules.privacy import easily_mistaken
 from rulewright.rules.rule import (
     MISSING_OPS,
@@ -18,55 +15,26 @@ from rulewright.rules.rule import (
     Condition,
     Rule,
     Rules,
-    Scale,
-    Value,
+    as_printed,
     format_of,
     used_columns,
 )
 from rulewright.rules.segment_figures import SegmentFigures, segment_figures
-from rulewright.rules.text.lexer import label_text, name_text, number_text
+from rulewright.rules.text.lexer import name_text, number_text
+from rulewright.rules.text.phrases import (
+    band_texts,
+    body_text,
+    class_texts,
+    percent_text,
+    rate_text,
+    scale_text,
+)
 from rulewright.tables.table import Column
 
 TEXT_FORMAT = 3  # The newest. A model is printed in the oldest that can hold it.
-TITLES = {
-    "list": ("RULE LIST", "the first rule that fires decides"),
-    "set": ("RULE SET", "of the rules that fire, the surest of its class decides"),
-    "scorecard": ("SCORECARD", "rules that fire add points; the class with most points wins"),
-}
-_TABLE_TITLE = ("POINTS TABLE", "add the points of one band for each column; more means less risk")
 _TOTALS_SHOWN = 10
 # One very long rule should not push the THEN of all the others out of sight.
 _WIDEST_ALIGNED = 160
-
-
-def title_of(model: Rules) -> tuple[str, str]:
-    """What the model is called, and how it decides."""
-    return _TABLE_TITLE if model.scale else TITLES[model.kind]
-
-
-def condition_text(condition: Condition) -> str:
-    return f"{name_text(condition.column)} {_test_text(condition)}"
-
-
-def _test_text(condition: Condition) -> str:
-    _, op, value = condition
-    return op if op in MISSING_OPS else f"{op} {_value_text(value)}"
-
-
-def band_texts(model: Rules) -> list[str]:
-    """The tests of each band of a points table, without their column."""
-    texts = [" AND ".join(map(_test_text, rule.conditions)) for rule in model.rules]
-    columns = {column.name: column for column in model.columns}
-    for name, bands in bands_of(model).items():
-        tests = [test for at in bands for test in model.rules[at].conditions]
-        listed = {value for test in tests if test.op in ("in", "=") for value in test.categories}
-        if any(test.op in ORDER_OPS for test in tests):
-            listed = set(columns[name].categories)
-        for at in bands:
-            first, *rest = model.rules[at].conditions
-            if first.op == "not in" and not rest and set(first.categories) == listed:
-                texts[at] = "other"
-    return texts
 
 
 def rates_by_total(model: Rules) -> dict[int, float]:
@@ -79,62 +47,12 @@ def rates_by_total(model: Rules) -> dict[int, float]:
     return dict(zip(totals, model.scale.rate(list(totals)).tolist(), strict=True))
 
 
-def scale_text(scale: Scale) -> str:
-    score, odds, double = map(number_text, scale)
-    return f"{score} points at odds of {odds} to 1, {double} points to double"
-
-
-def rate_text(rate: float) -> str:
-    """Three digits, so that a rare event's rate does not read 0.0%."""
-    return f"{rate * 100:#.3g}".removesuffix(".") + "%" if rate else "0%"
-
-
-def body_text(rule: Rule) -> str:
-    """The conditions of a rule, joined by AND; "true" if it has none."""
-    return " AND ".join(map(condition_text, rule.conditions)) or "true"
-
-
-def rule_texts(model: Rules) -> list[str]:
-    """Each rule on one line, without its figures, and last the default rule."""
-    if model.scale:
-        bands = zip(model.rules, band_texts(model), strict=True)
-        texts = [f"{name_text(r.conditions[0].column)} {text}  {r.points:+d}" for r, text in bands]
-        return [*texts, f"BASE {base_of(model):+d}"]
-    names = class_texts(model)
-    texts = [f"IF {body_text(rule)} THEN {_head_text(model, rule, names)}" for rule in model.rules]
-    if model.kind == "scorecard":
-        return [*texts, _base_text(model, names)]
-    return [*texts, f"ELSE {names[model.default.head]}"]
-
-
-def class_texts(model: Rules) -> list[str]:
-    return [label_text(label) for label in plain_labels(model.classes)]
-
-
 def model_text(model: Rules) -> str:
     names = class_texts(model)
     lines = _table_lines(model, names) if model.scale else _rule_lines(model, names)
     # A list ends in its default rule. Without this line, a scorecard could be cut short unseen.
-    ending = ["END"] * (model.kind == "scorecard")
+    ending = ["END"] * decision_of(model).has_points
     return "\n".join([*_header(model, names), "", *lines, *ending]).rstrip()
-
-
-def _value_text(value: Value) -> str:
-    assert value is not None
-    if isinstance(value, tuple):
-        return "{" + ", ".join(map(name_text, value)) + "}"
-    if isinstance(value, bool | np.bool_):
-        return label_text(bool(value))
-    return label_text(value) if isinstance(value, str | date) else number_text(value)
-
-
-def _head_text(model: Rules, rule: Rule, names: Sequence[str]) -> str:
-    return names[rule.head] + (f" {rule.points:+d}" if model.kind == "scorecard" else "")
-
-
-def _base_text(model: Rules, names: Sequence[str]) -> str:
-    points = model.base_points or (0,) * len(names)
-    return "BASE " + ", ".join(f"{name} {at:+d}" for name, at in zip(names, points, strict=True))
 
 
 def _amounts_text(names: Iterable[str], amounts: Iterable[float]) -> str:
@@ -143,9 +61,10 @@ def _amounts_text(names: Iterable[str], amounts: Iterable[float]) -> str:
 
 
 def _header(model: Rules, names: Sequence[str]) -> Iterator[str]:
-    title, meaning = title_of(model)
-    version = 2 if _counts_weights(model) else format_of(model)  # Format 1 has only rows.
-    yield f"{title} (format {3 if model.kind == 'scorecard' else version})  # {meaning}"
+    decision = decision_of(model)
+    # Format 1 has only rows, and format 2 no END.
+    version = 3 if decision.has_points else 2 if _counts_weights(model) else format_of(model)
+    yield f"{decision.title} (format {version})  # {decision.meaning}"
     classes = _amounts_text(names, model.class_counts) if model.class_counts else ", ".join(names)
     yield f"TARGET {name_text(model.target)} [{classes}]"
     if model.positive is not None:
@@ -160,21 +79,18 @@ def _header(model: Rules, names: Sequence[str]) -> Iterator[str]:
         rate = rate_text(float(model.scale.rate(cutoff)))
         yield f"SCALE {scale_text(model.scale)}  # the odds against {event}"
         yield f"CUTOFF {cutoff}  # a lower total is {event}; this one stands for a rate of {rate}"
-        yield f"BASE {base_of(model):+d}"
-    elif model.kind == "scorecard":
-        yield _base_text(model, names)
+    if decision.has_points:
+        yield decision.texts()[-1]
 
 
 def _counts_weights(model: Rules) -> bool:
-    counted = any(rule.counts for rule in (*model.rules, model.default))
-    return counted and bool(model.origin.get("weighted"))
+    counted = any(rule.counts for rule in model.every_rule)
+    return counted and model.provenance.weighted
 
 
 def _declarations(model: Rules) -> Iterator[str]:
-    reading = model.origin.get("reading")
-    missing = reading.get("missing") if isinstance(reading, Mapping) else None
-    if missing and isinstance(missing, list | tuple):
-        words = ", ".join(name_text(str(word)) for word in missing)
+    if missing := model.provenance.reading.missing:
+        words = ", ".join(map(name_text, missing))
         yield f"MISSING {words}  # in a data file, also read as missing"
     tests: dict[str, list[Condition]] = {}
     for rule in model.rules:
@@ -199,8 +115,10 @@ def _unshown_kind(column: Column, tests: Sequence[Condition]) -> str:
 def _rule_lines(model: Rules, names: Sequence[str]) -> list[str]:
     rules = list(model.rules)
     bodies = [f"IF {body_text(rule)}" for rule in rules]
-    heads = [f"THEN {_head_text(model, rule, names)}" for rule in rules]
-    if model.kind != "scorecard":
+    heads = [f"THEN {names[rule.head]}" for rule in rules]
+    if decision_of(model).has_points:
+        heads = [f"{head} {rule.points:+d}" for head, rule in zip(heads, rules, strict=True)]
+    else:
         rules.append(model.default)
         bodies.append("")
         heads.append(f"ELSE {names[model.default.head]}")
@@ -283,7 +201,7 @@ def _figures(model: Rules, rules: Sequence[Rule], names: Sequence[str]) -> Itera
 
 def _rate_parts(model: Rules, rule: Rule, figures: SegmentFigures) -> Iterator[str]:
     """`expect` is a rate that the model holds, and `rate` one that follows from the counts."""
-    if figures.rate is not None and model.kind == "scorecard":
+    if figures.rate is not None and decision_of(model).has_points:
         yield f"rate {rate_text(figures.rate):>5}"
     elif figures.rate is not None:
         rate = f"{'rate' if rule.rate is None else 'expect'} {rate_text(figures.rate):>5}"
@@ -296,11 +214,6 @@ def _rate_parts(model: Rules, rule: Rule, figures: SegmentFigures) -> Iterator[s
             yield f"recall {percent_text(figures.recall):>5}"
     if rule.value is not None:
         yield f"value {number_text(math.copysign(as_printed(abs(rule.value)), rule.value))}"
-
-
-def percent_text(share: float) -> str:
-    """Only a rule with no mistakes shows 100%."""
-    return "100%" if share == 1 else f"{min(share, 0.999):.1%}"
 
 
 def _padded(texts: Sequence[str]) -> list[str]:

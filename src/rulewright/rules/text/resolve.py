@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date, datetime
 
-from rulewright.errors import RulewrightError, notify, suggest
 from rulewright.rules.labels import LabelIndex, plain_labels
+from rulewright.rules.origin import Origin
 from rulewright.rules.points_table import with_cutoff
 from rulewright.rules.rule import (
     MISSING_OPS,
@@ -31,8 +31,10 @@ from rulewright.rules.text.parser import (
     parse,
 )
 from rulewright.rules.validate import OPS_OF_KIND, band_errors, size_error
+from rulewright.runtime.errors import RulewrightError, notify, suggest
 from rulewright.tables.columns import boolean_of
 from rulewright.tables.names import known_as
+from rulewright.tables.reading import Reading
 from rulewright.tables.table import MAX_CLASSES, Column, Kind
 
 MAX_TEXT = 16_000_000
@@ -238,9 +240,8 @@ def from_text(
     weights = labels.spread(tree.weights, 1.0) if tree.weights else ()
     if weights and not any(weights):
         raise mistake(tree.weights[0][0].line, "all weights are 0. Give a class more.")
-    origin: dict[str, object] = {"reading": {"missing": tree.missing}} if tree.missing else {}
-    if any(written and written.figures.weighted for written in (*tree.rules, tree.default)):
-        origin["weighted"] = True
+    weighted = any(one and one.figures.weighted for one in (*tree.rules, tree.default))
+    origin = Origin(reading=Reading(missing=tuple(tree.missing)), weighted=weighted)
     model = Rules(
         kind,
         rules,
@@ -251,7 +252,7 @@ def from_text(
         class_counts=labels.spread(tree.class_counts, 0.0) if tree.class_counts else (),
         class_weights=weights,
         base_points=base,
-        origin=origin,
+        provenance=origin,
         from_text=columns is None,
         lines=tuple(written.line for written in tree.rules),
         positive=positive,

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.errors import RulewrightError
 from rulewright.heuristics.tree import OPERATIONS, Node
+from rulewright.runtime.errors import RulewrightError
 
 WholeCounts = Mapping[str, NDArray[np.int64]]
 Decimals = NDArray[np.object_]

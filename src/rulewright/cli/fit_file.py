@@ -1,0 +1,176 @@
+"""What `rulewright fit` does around the one fit: read a file, cross-validate, and test."""
+
+import shlex
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rulewright.cli.output import notice, progress_bar
+from rulewright.io.opening import source_name
+from rulewright.io.partitions import survey_files
+from rulewright.io.reader import Reader
+from rulewright.learning.fit import Dataset, Request, fit, read_target
+from rulewright.learning.plan import FOLDS, check_plan
+from rulewright.learning.settings import DefaultSettings, Settings, TunedSettings
+from rulewright.learning.validation import Validation, cross_validate
+from rulewright.rules.assess.fingerprint import is_training_data
+from rulewright.rules.assess.monitor import Monitoring
+from rulewright.rules.assess.performance import with_held_out
+from rulewright.rules.assess.protected import GroupReport, check_protection, groups_if_any
+from rulewright.rules.model import RuleModel
+from rulewright.rules.origin import ColumnSelection
+from rulewright.runtime.cluster import connected
+from rulewright.runtime.errors import RulewrightError, check_choice, has_password, notify
+from rulewright.selection.catalogue import SELECTORS, selector_for
+from rulewright.tables.convert import TrainingSet, take
+from rulewright.tables.identifiers import identifier_columns
+from rulewright.tables.names import column_names, find_columns
+from rulewright.tables.weights import read_weights
+
+
+class FileFit(NamedTuple):
+    model: RuleModel
+    validation: Validation | None
+    test: Monitoring | None
+    groups: GroupReport | None  # On the test rows, if there are any.
+    front: Sequence[RuleModel]  # Under a budget, a model of each size that is listed.
+
+
+def fit_file(
+    reader: Reader,
+    settings: Settings,
+    request: Request,
+    *,
+    weights_as: str | None,
+    cv: int | None,
+    test: str | None,
+    favourable: bool,
+    scheduler: Any,
+) -> FileFit:
+    """Learn a model that remembers how its file was read. Each of `cv` folds repeats every step."""
+    asked = request.features(on_cluster=scheduler is not None)
+    check_plan(settings, asked if cv is None else [*asked, FOLDS])
+    check_protection(request.protected or (), favourable, reader.options.ignore)
+    tester = None if test is None else _test_reader(reader, test)
+    request = request._replace(command=_fit_command(reader, weights_as))
+    data: Dataset
+    with nullcontext() if scheduler is None else connected(scheduler) as client:
+        if scheduler is None:
+            name, table, labels, weights, notes, reading = reader.training()
+            has_weights = weights is not None
+            data = TrainingSet(table, labels, read_weights(weights, weights_as))
+        else:
+            name, data, notes = survey_files(reader, client, weights_as)
+            reading, has_weights = data.reading, data.has_weights
+        notice("\n".join(notes))
+        if weights_as is not None and not has_weights:
+            raise RulewrightError("--weights-as says what the weights mean. Give --weight too.")
+        read_target(data, settings, may_lack=False)  # A whole file lacks no class.
+        settings = replace(settings, columns=_allowed_columns(data, settings, reader))
+        validation = None
+        if cv is not None and isinstance(data, TrainingSet):
+            with progress_bar("Cross-validating") as show:
+                validation = cross_validate(data, settings, cv, request, show)
+        with progress_bar("Learning") as show:
+            found, front = fit(data, settings, request, show_progress=show)
+
+    def with_source(model: RuleModel) -> RuleModel:
+        origin = model.provenance.but(data=name, reading=reading, favourable=favourable)
+        return replace(model, provenance=origin)
+
+    model, tested, groups = with_source(found), None, None
+    figures = {} if validation is None else {"cv": validation.held_out()}
+    if tester is not None:
+        tested, groups = _tested(model, tester)
+        figures["test"] = tested.held_out(source_name(str(test)))
+    elif scheduler is None:
+        groups = groups_if_any(model, table, labels, sample_weight=weights)
+    sizes = {one.n_conditions: one for one in (*(point.model for point in front), found) if front}
+    by_size = [with_source(sizes[size]) for size in sorted(sizes)]
+    model = with_held_out(model, **figures) if figures else model
+    return FileFit(model, validation, tested, groups, by_size)
+
+
+def column_selector(
+    method: str | None, keep: Any
+) -> Callable[[TrainingSet, Settings], ColumnSelection] | None:
+    if method is None:
+        if keep is not None:
+            raise RulewrightError("--keep says how many columns to select. Give --select too.")
+        return None
+    check_choice("selection method", method, SELECTORS)
+    return partial(_select_columns, method, keep)
+
+
+def _select_columns(
+    method: str, keep: Any, training: TrainingSet, settings: Settings
+) -> ColumnSelection:
+    from rulewright.estimators.classifiers import estimator_for
+
+    weighted = {} if SELECTORS[method] == "filter" else {"sample_weight": training.weights}
+    if training.weights is not None and not weighted:
+        notify("A filter does not use the weights: each row with any weight counts once.")
+        training = training.take(training.weights > 0)
+    places = {column.name: index for index, column in enumerate(training.table.columns)}
+    allowed = list(map(str, settings.columns or ()))
+    # A wrapper tries columns that these may not name, and cannot spend a budget on each try.
+    naming: dict[str, Any] = dict.fromkeys(("columns", "increasing", "decreasing", "round_to"))
+    quick = DefaultSettings if isinstance(settings, TunedSettings) else type(settings)
+    selector = selector_for(
+        method,
+        estimator=estimator_for(quick.taken_from(settings, **naming)),
+        random_state=settings.random_state or 0,
+        n_jobs=settings.n_jobs,
+        **({} if keep is None else {"n_features_to_select": keep}),
+    )
+    table = take(training.table, columns=[places[name] for name in allowed])
+    selector.fit(table, training.labels, **weighted)
+    return ColumnSelection(method, tuple(allowed[at] for at in selector.get_support(indices=True)))
+
+
+def _test_reader(reader: Reader, test: str) -> Reader:
+    """Opened once before the fit, so that a wrong name does not waste it."""
+    if test == str(reader.source):
+        raise RulewrightError("--test names the training data. Give other rows, or use --cv.")
+    tester = replace(reader, source=test, target=None)
+    if test != "-" and not Path(test).is_fifo():  # A pipe can be read only once.
+        with tester.opened():
+            pass
+    return tester
+
+
+def _tested(model: RuleModel, reader: Reader) -> tuple[Monitoring, GroupReport | None]:
+    X, y, weights, notes = reader.for_model(model, protected=())
+    if notes:
+        notice("\n".join(notes))
+    if is_training_data(model, X, y):
+        name = source_name(str(reader.source))
+        notify(f"The rows of {name} are the training rows, so they test nothing.")
+    tested = model.evaluate(X, y, sample_weight=weights)
+    return tested, groups_if_any(model, X, y, sample_weight=weights)
+
+
+def _fit_command(reader: Reader, weights_as: str | None) -> str:
+    """The command that learns from the same rows and columns."""
+    flags = [("--target", reader.target), ("--weight", reader.weight), ("--weights-as", weights_as)]
+    flags += [("--ignore", name) for name in reader.options.ignore]
+    given = [word for flag, value in flags if value is not None for word in (flag, value)]
+    data = str(reader.source)
+    return shlex.join(["rulewright", "fit", "DATA" if has_password(data) else data, *given])
+
+
+def _allowed_columns(data: Dataset, settings: Settings, reader: Reader) -> list[str] | None:
+    """The setting `columns`, where one is needed."""
+    names, options = [column.name for column in data.table.columns], reader.options
+    if settings.columns:
+        return find_columns(map(str, settings.columns), names, "--columns")
+    if not (options.typed and isinstance(data, TrainingSet)):
+        return None
+    # A column that was given a type is wanted, even if it looks like an identifier.
+    wanted = set(column_names(options.typed, names))
+    identifiers = {names[index] for index in identifier_columns(data.table)}
+    allowed = [name for name in names if name in wanted or name not in identifiers]
+    return allowed if identifiers & wanted else None

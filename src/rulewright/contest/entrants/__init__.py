@@ -1,0 +1,1 @@
+"""Who competes, and with which settings."""

@@ -1,0 +1,1 @@
+"""Running folds in worker processes."""

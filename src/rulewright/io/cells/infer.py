@@ -1,0 +1,261 @@
+"""Infer the type of a column of text, on the whole column."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from rulewright.io.cells.dates import DateColumn, as_dates_if_midnight, look_like_dates
+from rulewright.io.cells.numbers import NumberColumn, are_codes, plain_numbers, without_sentinels
+from rulewright.io.cells.text_column import FileLocale, TextColumn, translate
+from rulewright.runtime.errors import RulewrightError, counted, listing, quoted
+from rulewright.tables.columns import BIG_INTEGER, BOOLEAN_WORDS, boolean_of, category_text, fold
+
+_FEW_LABELS = 30
+_WITH_UNIT = r"^[-+]?[0-9][0-9.,]*\s*[\p{L}°][\p{L}/²³.]*$"
+
+
+def infer_type(cells: TextColumn, locale: FileLocale, *, keep_words: bool = False) -> pl.Series:
+    """Type a column, as the user asked or else as its cells show.
+
+    A target should `keep_words`, so that a model predicts yes and no rather than true and false.
+    """
+    options, name = locale.options, cells.name
+    if name in options.ordered:
+        return _ordered(as_text(cells), options.ordered[name], locale)
+    if name in options.numeric:
+        return _as_measurements(read_numbers(cells, locale))
+    declared = locale.source.declared
+    categorical = name in options.categorical or (name in declared.categorical and not keep_words)
+    if locale.source.typed:
+        cells = without_given_missing(cells, locale)
+        if name in declared.ordered and not categorical and not keep_words:
+            return _declared_order(cells, declared.ordered[name])
+        return as_text(cells).text if categorical else cells.text
+    if categorical:
+        return _categories(locale.cleaned(cells), locale)
+    if cells.n_filled and (numbers := plain_numbers(cells, locale)) is not None:
+        return numbers
+    cells = locale.cleaned(cells, keep=_codes_that_look_missing(cells, locale))
+    if not cells.n_filled:
+        return cells.text.cast(pl.Float64)
+    distinct = cells.text.drop_nulls().unique()
+    if keep_words and len(distinct) <= _FEW_LABELS:
+        return _labels(cells, distinct, locale)
+    values = locale.without_gaps(cells)
+    if (figures := _numbers_or_dates(values, locale)) is not None:
+        return figures
+    if len(distinct) <= _FEW_LABELS and _are_booleans(values.text.drop_nulls().unique().to_list()):
+        locale.tell(name, "True and false")
+        return read_booleans(values)
+    for word in ("None", "-", "--", "."):
+        if word not in options.not_missing and (distinct == word).any():
+            locale.warn(name, f"In {{}}, {word!r} is a category. If not, give --missing={word}.")
+    return _categories(cells, locale)
+
+
+def _as_measurements(numbers: pl.Series) -> pl.Series:
+    """Left whole, big integers could be taken for ids."""
+    floats = numbers.cast(pl.Float64)
+    return floats if (floats.abs() >= BIG_INTEGER).any() else numbers
+
+
+def as_text(cells: TextColumn) -> TextColumn:
+    text = cells.text
+    if text.dtype.is_float() or text.dtype.is_decimal() or text.dtype.is_temporal():
+        values = (text.fill_nan(None) if text.dtype.is_float() else text).to_list()
+        spelt = [None if value is None else category_text(value) for value in values]
+        return cells._replace(text=pl.Series(spelt, dtype=pl.String))
+    if text.dtype.is_nested():
+        raise RulewrightError(f"Column {cells.name!r} holds lists or records. Flatten it first.")
+    return cells._replace(text=text.cast(pl.String))
+
+
+def _declared_order(cells: TextColumn, levels: list[str] | None) -> pl.Series:
+    if levels is None:
+        levels = list(map(category_text, cells.text.drop_nulls().unique().sort()))
+    return as_text(cells).text.cast(pl.Enum(levels))
+
+
+def without_given_missing(cells: TextColumn, locale: FileLocale) -> TextColumn:
+    """In a file that declares its types, only the user's own spellings of missing count."""
+    if not locale.options.missing or cells.text.dtype.is_nested():
+        return cells
+    cells = cells.without(as_text(cells).text.is_in(list(locale.options.missing)))
+    if cells.text.dtype.is_numeric():
+        return cells._replace(text=without_sentinels(cells.text, cells, locale))
+    return cells
+
+
+def _codes_that_look_missing(cells: TextColumn, locale: FileLocale) -> list[str]:
+    """Among DE, FR and US, NA is Namibia or North America."""
+    if "NA" in locale.options.missing or not (cells.text == "NA").any():
+        return []
+    distinct = cells.text.drop_nulls().unique()
+    if len(distinct) < 3 or not distinct.str.contains("^[A-Z]{2,5}$").all():
+        return []
+    if (distinct.str.len_chars() == 2).sum() < 2:
+        return []
+    locale.warn(cells.name, "In {}, 'NA' is a category. If it means missing, give --missing NA.")
+    return ["NA"]
+
+
+def _numbers_or_dates(cells: TextColumn, locale: FileLocale) -> pl.Series | None:
+    """The column as numbers or dates, if that is what it holds."""
+    # Count distinct cells too: a column may be mostly "unknown", and measurements for the rest.
+    distinct = cells.text.drop_nulls().unique()
+    figures = distinct.filter(distinct.str.contains("[0-9∞]|(?i)^[-+]?inf"))
+    if len(figures) <= len(distinct) / 5:
+        return None
+    if are_codes(cells):
+        locale.tell(cells.name, "Codes, not numbers", cure="If they are numbers, give --numeric.")
+        return None
+    dated = look_like_dates(figures)
+    reader = DateColumn(cells, locale.options.date_order) if dated else NumberColumn(cells)
+    unparsed = cells.unparsed(reader.either)
+    if not unparsed.any():
+        values = reader.resolve(locale)
+        return as_dates_if_midnight(values) if dated else without_sentinels(values, cells, locale)
+    if _are_typos(cells, unparsed):
+        raise unparsed_error(cells, unparsed, "dates" if dated else "numbers")
+    if len(distinct) > 20 and distinct.str.contains(_WITH_UNIT).sum() > len(distinct) / 2:
+        locale.warn(
+            cells.name,
+            f"Read {{}} as categories, as it has units, as in {cells.first(unparsed)}. "
+            "Take them out of the cells to have it read as numbers.",
+        )
+    elif reader.either.n_unique() > max(20, len(distinct) / 2):
+        locale.warn(
+            cells.name,
+            f"Read {{}} as categories, as it has text such as {cells.first(unparsed)}. "
+            "Give --numeric to read the text as missing.",
+        )
+    return None
+
+
+def _are_typos(cells: TextColumn, unparsed: pl.Series) -> bool:
+    """Tell a few words among measurements from a set of categories such as 2, 3, 4, more."""
+    n_unparsed = unparsed.sum()
+    n_words = cells.text.filter(unparsed).n_unique()
+    n_figures = cells.text.drop_nulls().n_unique() - n_words
+    if n_unparsed <= max(1, cells.n_filled / 100):
+        return n_unparsed < cells.n_filled / 2
+    return n_figures > 10 and (n_words <= 5 or n_unparsed <= cells.n_filled / 10)
+
+
+def unparsed_error(
+    cells: TextColumn, unparsed: pl.Series, expected: str, why: str = ""
+) -> RulewrightError:
+    name, n_unparsed = cells.name, int(unparsed.sum())
+    others = f", and {counted(n_unparsed - 1, 'more such cell')}" if n_unparsed > 1 else ""
+    problem = (
+        f"Column {name!r} {why or 'holds'} {expected}, but has {cells.first(unparsed)}{others}."
+    )
+    if why and n_unparsed == cells.n_filled and cells.text.drop_nulls().n_unique() > 1:
+        # Reading every cell as missing would be no cure.
+        return RulewrightError(f"{problem} Check that it is the right column, and how it is spelt.")
+    word = quoted(cells.text.filter(unparsed)[0])
+    cures = [f"give --missing {word}"]
+    cures += [f"--numeric {name!r} to read all words as missing"] if expected == "numbers" else []
+    cures += [] if why else [f"--categorical {name!r}"]
+    return RulewrightError(f"{problem} Mend the file, or {', or '.join(cures)}.")
+
+
+def read_numbers(cells: TextColumn, locale: FileLocale, *, strict: bool = False) -> pl.Series:
+    """Read a column that is known to be numeric. Words are refused if `strict`, else missing."""
+    if cells.text.dtype.is_numeric():
+        return without_given_missing(cells, locale).text
+    if cells.text.dtype == pl.Boolean:
+        return cells.text.cast(pl.Int64)
+    cells = as_text(cells)
+    if (plain := plain_numbers(cells, locale)) is not None:
+        return plain
+    cells = locale.without_gaps(locale.cleaned(cells))
+    numbers = NumberColumn(cells).resolve(locale)
+    unparsed = cells.unparsed(numbers)
+    if unparsed.any() and strict:
+        raise unparsed_error(cells, unparsed, "numbers", why="must, for this model, hold")
+    if unparsed.any():
+        locale.warn(cells.name, f"In {{}}, read words as missing, such as {cells.first(unparsed)}.")
+    return without_sentinels(numbers, cells, locale)
+
+
+def _are_booleans(words: Sequence[str]) -> bool:
+    """Letters such as f, n and y are also codes, so alone they must make a pair."""
+    folded = set(map(fold, words))
+    if not folded or any(boolean_of(word) is None for word in folded):
+        return False
+    if all(len(word) == 1 for word in folded):
+        return folded in ({"t", "f"}, {"y", "n"})
+    both = len({boolean_of(word) for word in folded}) == 2
+    return bool(folded & BOOLEAN_WORDS.keys()) and (
+        both or folded <= {"true", "false", "yes", "no"}
+    )
+
+
+def read_booleans(cells: TextColumn) -> pl.Series:
+    words = cells.text.drop_nulls().unique().to_list()
+    return translate(cells.text, {word: boolean_of(word) for word in words}, pl.Boolean)
+
+
+def _labels(cells: TextColumn, distinct: pl.Series, locale: FileLocale) -> pl.Series:
+    """Classes stay in the user's own words, unless they are plainly numbers or true and false."""
+    words = distinct.to_list()
+    if set(map(fold, words)) <= {"true", "false"}:
+        return read_booleans(cells)
+    if _are_booleans(words):
+        return _merged(cells, read_booleans(cells), locale)
+    values = locale.without_gaps(cells)
+    if not values.unparsed(NumberColumn(values).either).any() or look_like_dates(distinct):
+        figures = _numbers_or_dates(values, locale)
+        if figures is not None and figures.drop_nulls().n_unique() > 1:
+            return figures
+    return _categories(cells, locale)
+
+
+def _folded(text: pl.Series) -> pl.Series:
+    """`fold`, for a whole column that has been stripped."""
+    return text.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
+
+
+def _categories(cells: TextColumn, locale: FileLocale) -> pl.Series:
+    distinct = cells.text.drop_nulls().unique()
+    if _folded(distinct).n_unique() == len(distinct):
+        return cells.text
+    return _merged(cells, _folded(cells.text), locale)
+
+
+def _merged(cells: TextColumn, meaning: pl.Series, locale: FileLocale) -> pl.Series:
+    """Give the labels that mean the same their most common spelling."""
+    text = cells.text
+    if locale.options.exact_text:
+        return text
+    counts = pl.DataFrame({"text": text, "key": meaning}).drop_nulls().group_by("text", "key").len()
+    ranked = counts.sort(["len", "text"], descending=[True, False])
+    ranked = ranked.with_columns(usual=pl.col("text").first().over("key"))
+    changed = ranked.filter(pl.col("text") != pl.col("usual"))
+    if changed.is_empty():
+        return text
+    others = f", and {counted(changed.height - 1, 'more spelling')}" if changed.height > 1 else ""
+    locale.warn(
+        cells.name,
+        f"In {{}}, read {quoted(changed['text'][0])} as {quoted(changed['usual'][0])}{others}. "
+        "Give --exact-text to keep them apart.",
+    )
+    return text.replace(changed["text"], changed["usual"])
+
+
+def _ordered(cells: TextColumn, given: Sequence[str], locale: FileLocale) -> pl.Series:
+    levels = [category_text(level) for level in given]
+    if len(set(levels)) < len(levels):
+        raise RulewrightError(f"The order of {cells.name!r} names a level twice. Name each once.")
+    cells = locale.cleaned(cells, keep=levels)
+    by_fold = {fold(level): level for level in levels}
+    words = cells.text.drop_nulls().unique().to_list()
+    meanings = {word: word if word in levels else by_fold.get(fold(word)) for word in words}
+    values = translate(cells.text, meanings, pl.String)
+    if (unparsed := locale.without_gaps(cells).unparsed(values)).any():
+        raise RulewrightError(
+            f"Column {cells.name!r} has {cells.first(unparsed)}, which is not among its levels "
+            f"({listing(levels, 12)}). Add it to --ordered, in its place."
+        )
+    return values.cast(pl.Enum(levels))

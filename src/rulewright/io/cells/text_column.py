@@ -1,0 +1,146 @@
+"""A column of text with its places in the file, and what the file has shown of its locale."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from rulewright.io.options import ReadOptions
+from rulewright.io.source import Source
+from rulewright.runtime.errors import listing, quoted
+from rulewright.tables.columns import GAP_WORDS, MISSING_WORDS, TOTAL_WORDS, fold
+from rulewright.tables.reading import Reading
+
+T = TypeVar("T")
+
+
+class TextColumn(NamedTuple):
+    name: str
+    text: pl.Series  # Has no name, because polars takes one such as ^a$ for a pattern.
+    lines: NDArray[np.int64]
+    place: Callable[[int], str]
+
+    @property
+    def n_filled(self) -> int:
+        return len(self.text) - self.text.null_count()
+
+    def first(self, mask: pl.Series) -> str:
+        """Such as "'abc' on line 12"."""
+        row = mask.arg_true()[0]
+        cell = "an empty cell" if self.text[row] is None else quoted(self.text[row])
+        return f"{cell} on {self.place(self.lines[row])}"
+
+    def ends_in_total(self) -> bool:
+        """Whether the last cell, and no other, says something like "Total"."""
+        word = self.text[-1]
+        is_total = isinstance(word, str) and fold(word).rstrip(":") in TOTAL_WORDS
+        return is_total and (self.text == word).sum() == 1 < len(self.text)
+
+    def unparsed(self, values: pl.Series) -> pl.Series:
+        """Which cells hold text that gave no value."""
+        return values.is_null() & self.text.is_not_null()
+
+    def without(self, mask: pl.Series) -> "TextColumn":
+        if not mask.any():
+            return self
+        return self._replace(text=self.text.set(mask.fill_null(False), None))
+
+
+class Undecided(Exception):
+    """A column can be read in two ways, and the other columns may yet show which."""
+
+
+class FileLocale:
+    """What is known so far of how one file spells numbers, dates and missing values."""
+
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        self.source = source
+        self.options = options
+        self.marks: dict[str, str] = {}  # The decimal mark of each column that has one.
+        self.orders: dict[str, str] = {}  # The order of day and month, likewise.
+        self.percents: set[str] = set()  # The columns that have percent signs.
+        self.can_wait = True
+        self._facts: dict[str, dict[str, None]] = defaultdict(dict)
+        self._warnings: dict[str, dict[str, None]] = defaultdict(dict)
+
+    def tell(self, name: str, fact: str, cure: str = "") -> None:
+        self._facts[f"{fact}: {{}}. {cure}".strip()][name] = None
+
+    def warn(self, name: str, warning: str) -> None:
+        """Record a choice that the user may want to undo. `warning` has {} for the columns."""
+        self._warnings[warning][name] = None
+
+    def facts(self) -> list[str]:
+        return [fact.replace("{}", listing(list(names)), 1) for fact, names in self._facts.items()]
+
+    def warnings(self) -> list[str]:
+        told = [
+            text.replace("{}", listing(list(names)), 1) for text, names in self._warnings.items()
+        ]
+        renamed = [
+            f"Renamed the repeat of column {quoted(old)} to {quoted(new)}."
+            for new, old in self.source.repeats.items()
+        ]
+        return shorten(renamed) + shorten(self.source.notes) + shorten(told)
+
+    def in_two_passes(
+        self, read: Callable[[str], pl.Series], names: Iterable[str]
+    ) -> Iterator[tuple[str, pl.Series]]:
+        """Read each column, leaving the ambiguous ones until the others have been seen."""
+        waiting = []
+        self.can_wait = True
+        for name in names:
+            try:
+                yield name, read(name)
+            except Undecided:
+                waiting.append(name)
+        self.can_wait = False
+        for name in waiting:
+            yield name, read(name)
+
+    def cleaned(self, cells: TextColumn, keep: Iterable[str] = ()) -> TextColumn:
+        """Strip spaces, and turn the spellings of missing into null, but for those in `keep`."""
+        cells = cells._replace(text=cells.text.str.strip_chars())
+        real = [word.lower() for word in self.options.not_missing]
+        words = {word.strip().lower() for word in self.options.missing} | MISSING_WORDS
+        missing = cells.text.str.to_lowercase().is_in(list(words.difference(real) | {""}))
+        if kept := list(keep):
+            missing &= ~cells.text.is_in(kept)
+        return cells.without(missing)
+
+    def without_gaps(self, cells: TextColumn) -> TextColumn:
+        words = GAP_WORDS.difference(word.lower() for word in self.options.not_missing)
+        return cells.without(cells.text.str.to_lowercase().is_in(list(words)))
+
+    def to_remember(self, widths: tuple[int, ...]) -> Reading:
+        return Reading(
+            delimiter=self.source.delimiter or None,
+            decimal=self.options.decimal or only(self.marks.values()),
+            date_order=self.options.date_order or only(self.orders.values()),
+            missing=tuple(self.options.missing),
+            numeric=tuple(self.options.numeric),
+            percent=tuple(sorted(self.percents)),
+            exact_text=self.options.exact_text,
+            widths=widths,
+        )
+
+
+def only(values: Iterable[T]) -> T | None:
+    """The value that all share, if there is one."""
+    distinct = set(values)
+    return distinct.pop() if len(distinct) == 1 else None
+
+
+def shorten(notes: list[str], most: int = 8) -> list[str]:
+    more = [f"There are {len(notes) - most:,} more such notes."] if len(notes) > most else []
+    return notes[:most] + more
+
+
+def translate(text: pl.Series, meanings: dict[str, Any], dtype: Any) -> pl.Series:
+    """Give each cell its meaning, or null if it has none."""
+    known = {word: meaning for word, meaning in meanings.items() if meaning is not None}
+    old, new = pl.Series(list(known), dtype=pl.String), pl.Series(list(known.values()), dtype=dtype)
+    return text.replace_strict(old, new, default=None, return_dtype=dtype)

@@ -1,0 +1,241 @@
+"""CSV and its kin, as batches of text.
+
+polars parses the blocks of plain lines. The csv module parses the others, because it is lenient
+with quotes, and lets us name the line of a row that is too long or too short.
+"""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from rulewright.io import source as sources
+from rulewright.io.cells.header import (
+    HEAD_ROWS,
+    HeaderHints,
+    Layout,
+    Row,
+    RowTidier,
+    as_batch,
+    find_layout,
+    is_blank,
+)
+from rulewright.io.options import DELIMITERS, ReadOptions
+from rulewright.io.source import Batch, Source, long_cell, pick
+from rulewright.runtime.errors import RulewrightError
+from rulewright.tables.table import MAX_CELL_LENGTH
+
+_EXCEL_HINT = re.compile(r'"?sep=([^"\n])"?\s*', re.IGNORECASE)
+_ALIGNED_NUMBERS = re.compile(r" *[-\d.?]+ {2,}[-\d.?]+ +[-\d.?]")
+_CLOSING_STOP = re.compile(r"(?<=[^,.\s])\s*\.$")
+
+
+class Syntax(NamedTuple):
+    delimiter: str
+    quote: str = '"'
+    escape: str | None = None
+    is_c45: bool = False  # A row may end in a full stop, and a bar starts a comment.
+
+    def reader(self, lines: Iterable[str], *, strict: bool = False) -> Any:
+        return csv.reader(
+            map(self._cleaned, lines) if self.is_c45 or self.delimiter == " " else lines,
+            delimiter=self.delimiter,
+            quotechar=self.quote,
+            escapechar=self.escape,
+            skipinitialspace=True,
+            strict=strict,
+        )
+
+    def _cleaned(self, line: str) -> str:
+        if self.is_c45:
+            return _CLOSING_STOP.sub("", line.partition("|")[0].strip()) + "\n"
+        return line.replace("\t", " ").strip() + "\n"
+
+
+def open_delimited(
+    path: Path, suffix: str, codec: str, options: ReadOptions, hints: HeaderHints
+) -> Source:
+    with path.open(encoding=codec) as stream:
+        skipped = sum(1 for _ in islice(stream, options.skip_rows or 0))
+        start = stream.readlines(1_000_000)
+        if len(start) < 20:
+            start += islice(stream, 20)
+        hint = _EXCEL_HINT.fullmatch(start[0]) if start else None
+        if hint:
+            start[0] = "\n"
+        given = options.delimiter or (hint[1] if hint else None)
+        syntax = _find_syntax(start, suffix, given, hints)
+        lines = start[:HEAD_ROWS]
+        sample = list(_parse(lines, chain(start[HEAD_ROWS:], stream), syntax, skipped))
+    layout = find_layout(sample, options, hints, "line")
+
+    def batches(names: Sequence[str]) -> Iterator[Batch]:
+        tidier = RowTidier(layout, hints, source)
+        with path.open(encoding=codec) as stream:
+            done = sum(1 for _ in islice(stream, layout.first_line - 1))
+            while block := stream.readlines(sources.BLOCK_LENGTH):
+                block += islice(stream, max(0, sources.least_rows(len(layout.names)) - len(block)))
+                if (frame := _parse_plain(block, syntax, layout)) is not None:
+                    yield Batch(pick(frame, names), np.arange(done + 1, done + 1 + len(block)))
+                elif rows := tidier.tidy(_parse(block, stream, syntax, done)):
+                    yield as_batch(rows, layout, names)
+                done += len(block)
+        tidier.finish()
+
+    delimiter = syntax.delimiter
+    spoken = {sign: f"{word}s" for word, sign in DELIMITERS.items()}.get(delimiter, repr(delimiter))
+    last = lines[len(lines) // 2 :]
+    n_rows = path.stat().st_size * len(last) // len("".join(last).encode(codec))
+    source = layout.source(batches, n_rows, f"separated by {spoken}", delimiter=delimiter)
+    if delimiter == " " and not given:
+        source.notes.append("Took runs of spaces for the delimiter. If not, give --delimiter.")
+    if syntax.quote == "'":
+        source.notes.append("Took the single quotes off the text.")
+    if syntax.is_c45:
+        source.notes.append("Left out C4.5's closing stops, and its comments after a bar.")
+    return source
+
+
+def _find_syntax(start: list[str], suffix: str, given: str | None, hints: HeaderHints) -> Syntax:
+    """The delimiter is the sign that gives most rows the same number of cells."""
+    lines = [line for line in start[:HEAD_ROWS] if line.strip()]
+    if given in (None, ",") and _is_c45(lines, suffix):
+        return Syntax(",", is_c45=True)
+    text = "".join(start)
+    if given:
+        return _with_quote(given, text)
+    # Commas come last, as they are also found in cells.
+    candidates = [_with_quote(sign, text) for sign in "\t;|, "]
+    *signs, spaces = [(_agreement(lines, syntax), syntax) for syntax in candidates]
+    count, best = max(signs, key=lambda pair: pair[0])
+    # Some files align their numbers with spaces, and put a tab before the last cell.
+    aligned = best.delimiter == "\t" and all(map(_ALIGNED_NUMBERS.match, lines))
+    one_name = not hints.names.isdisjoint(line.strip() for line in lines[:3])
+    if (count < len(lines) / 2 or aligned) and spaces[0] > count - aligned and not one_name:
+        return spaces[1]
+    return best if count else candidates[3]
+
+
+def _agreement(lines: Sequence[str], syntax: Syntax) -> int:
+    try:
+        widths = [len(row) for row in syntax.reader(lines) if not is_blank(row)]
+    except csv.Error:
+        return 0
+    width, count = max(
+        Counter(width for width in widths if width > 1).items(),
+        key=lambda pair: pair[::-1],
+        default=(1, 0),
+    )
+    if not count:
+        return 0
+    if syntax.delimiter == " ":  # Spaces are in any text, so nearly every line must agree.
+        return count if widths[0] > 1 and count >= max(2, 0.9 * len(widths) - 1) else 0
+    # A sign inside some cells of a single column splits neither its name nor most rows.
+    return count if widths[0] > 1 or widths[-1] == width else 0
+
+
+def _with_quote(delimiter: str, text: str) -> Syntax:
+    """Single quotes count if every cell that starts with a quote is whole in them."""
+    if "'" not in text or delimiter in "'\\":
+        return Syntax(delimiter)
+    sign = re.escape(delimiter)
+    start = rf"(?:^|(?<={sign})) ?"
+    whole = rf"{start}'(?:[^'\\\n]|\\.|'')*+'(?= *(?:{sign}|$))"
+    rest, n_whole = re.subn(whole, "x", text, flags=re.MULTILINE)
+    if not n_whole or re.search(rf"""{start}['"]""", rest, re.MULTILINE):
+        return Syntax(delimiter)
+    return Syntax(delimiter, "'", "\\" if "\\'" in text else None)
+
+
+def _is_c45(lines: Sequence[str], suffix: str) -> bool:
+    rows = [row for line in lines if (row := line.partition("|")[0].strip())]
+    commas = {row.count(",") for row in rows}
+    if len(commas) != 1 or commas == {0} or any(re.search('[;\t"]', row) for row in rows):
+        return False
+    stops = sum(bool(_CLOSING_STOP.search(row)) for row in rows)
+    has_comment = any(re.search(r"(^|[.\s])\|", line) for line in lines)
+    return stops == len(rows) or (suffix in (".data", ".test") and has_comment)
+
+
+def _parse(block: list[str], rest: Iterable[str], syntax: Syntax, done: int) -> Iterator[Row]:
+    """Parse a block of lines, which grows from `rest` if it ends inside quotes."""
+
+    def feed() -> Iterator[str]:
+        yield from block
+        for line in rest:
+            block.append(line)
+            yield line
+
+    reader = syntax.reader(feed())
+    while (start := reader.line_num) < len(block):
+        try:
+            cells = next(reader)
+        except csv.Error:
+            raise long_cell(f"line {done + start + 1:,}") from None
+        if reader.line_num > start + 1:
+            _check_quotes(block[start : reader.line_num], syntax, done + start + 1)
+        long = reader.line_num > start + 1 or len(block[start]) > MAX_CELL_LENGTH
+        if long and _has_long_cell(cells):
+            raise long_cell(f"line {done + start + 1:,}")
+        yield Row(done + start + 1, cells)
+
+
+def _check_quotes(lines: list[str], syntax: Syntax, line: int) -> None:
+    """A quote that is never closed would swallow the rows after it."""
+    tight = [re.sub(f"{syntax.quote} +", syntax.quote, text) for text in lines]
+    try:
+        next(syntax.reader(lines if syntax.delimiter == " " else tight, strict=True))
+    except csv.Error:
+        raise RulewrightError(
+            f"A quote on line {line:,} is never closed. Close it, or write it twice "
+            "inside a quoted cell."
+        ) from None
+
+
+def _parse_plain(block: list[str], syntax: Syntax, layout: Layout) -> pl.DataFrame | None:
+    """Parse lines that are each one whole row, with nothing to tidy. Give None for any others."""
+    gaps, delimiter = len(layout.names) - 1, syntax.delimiter
+    if not gaps or delimiter == " " or not delimiter.isascii() or syntax != Syntax(delimiter):
+        return None
+    text, lines = "".join(block), pl.Series(block)
+    unquoted = lines
+    if '"' in text:
+        sign = f"\\x{ord(delimiter):02x}"
+        cell = f'(?:"(?:[^"]|"")*"|[^"{sign}]*)'
+        if not lines.str.contains(f"^(?:{cell}{sign})*{cell}\n?$").all():
+            return None
+        unquoted = lines.str.replace_all('"[^"]*"', "")
+    if (unquoted.str.count_matches(delimiter, literal=True) != gaps).any():
+        return None
+    # An empty row, or a heading, has at most one cell with anything in it.
+    inside = lines.str.strip_chars(f'{delimiter}" \t\n\xa0')
+    lone = inside == "" if gaps == 1 else ~inside.str.contains(delimiter, literal=True)
+    if lone.any() or (layout.header and _may_repeat(layout.header, lines)):
+        return None
+    long_lines = lines.filter(lines.str.len_bytes() > MAX_CELL_LENGTH)
+    if any('"' in line or _has_long_cell(line.split(delimiter)) for line in long_lines):
+        return None
+    # The empty first row keeps polars from taking the text's first bytes for a file signature.
+    return pl.read_csv(
+        f"{delimiter * gaps}\n{text}".encode(),
+        has_header=False,
+        separator=delimiter,
+        null_values="",
+        schema=dict.fromkeys(layout.names, pl.String),
+    ).slice(1)
+
+
+def _may_repeat(header: Sequence[str], lines: pl.Series) -> bool:
+    for name in sorted(header, key=len)[-3:]:
+        lines = lines.filter(lines.str.contains(name.partition('"')[0], literal=True))
+    return not lines.is_empty()
+
+
+def _has_long_cell(cells: Sequence[str]) -> bool:
+    return max(map(len, cells)) > MAX_CELL_LENGTH

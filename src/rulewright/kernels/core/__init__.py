@@ -1,0 +1,1 @@
+"""What all searches share: records, bitsets, bins, histograms and coverage."""

@@ -1,0 +1,1 @@
+"""The log loss, and the trees that teach a list."""

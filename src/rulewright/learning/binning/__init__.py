@@ -1,0 +1,1 @@
+"""From a table to codes, and from rules over codes back to values."""

@@ -1,0 +1,183 @@
+"""The one fit, which estimators, commands, folds and clusters all call."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from rulewright.learning.binning.decode import decode
+from rulewright.learning.binning.prepare import prepare
+from rulewright.learning.effort import Progress
+from rulewright.learning.given_rules import GivenRules
+from rulewright.learning.large import LargeTable
+from rulewright.learning.notices import check_model, check_target
+from rulewright.learning.plan import (
+    CLUSTER,
+    GIVEN_RULES,
+    LEARNERS,
+    SELECTION,
+    check_plan,
+    learner_name,
+)
+from rulewright.learning.settings import SAMPLE_ROWS, BudgetSettings, Settings, TunedSettings
+from rulewright.learning.task import Task, Theory
+from rulewright.rules.assess.fingerprint import with_fingerprint
+from rulewright.rules.assess.protected import protected_in
+from rulewright.rules.assess.recount import with_training_rates
+from rulewright.rules.model import RuleModel
+from rulewright.rules.origin import ColumnSelection, Origin
+from rulewright.runtime.budget import Budget
+from rulewright.runtime.interrupts import run_interruptibly
+from rulewright.tables.convert import TrainingSet
+from rulewright.tables.survey import Surveyed, in_memory
+from rulewright.tables.target import Target
+from rulewright.version import __version__
+
+Dataset = TrainingSet | Surveyed  # In memory, or in the partitions of a cluster.
+
+_QUICK_CELLS = 1_000_000  # A smaller fit ends before anyone could press Ctrl-C.
+
+
+class Request(NamedTuple):
+    """What a fit is asked for besides its settings."""
+
+    given: Any = None  # Rules to start from: a model, rule text or a path.
+    protected: Any = None
+    # Chooses among the allowed columns, which the settings list.
+    select: Callable[[TrainingSet, Settings], ColumnSelection] | None = None
+    command: str = ""  # How the command line would fit the same data, if the fit came from there.
+
+    def features(self, *, on_cluster: bool) -> list[str]:
+        asked = {CLUSTER: on_cluster, GIVEN_RULES: self.given is not None, SELECTION: self.select}
+        return [feature for feature, is_asked in asked.items() if is_asked]
+
+
+class FitResult(NamedTuple):
+    model: RuleModel
+    front: list[Any]  # Of a budgeted list: a `FrontPoint` for each size.
+
+
+def fit(
+    data: Dataset,
+    settings: Settings,
+    request: Request = Request(),  # noqa: B008
+    target: Target | None = None,
+    show_progress: Callable[[float], None] | None = None,
+) -> FitResult:
+    """Learn a model. A fold is given the `target` of its whole table, and gives no notices."""
+    check_plan(settings, request.features(on_cluster=isinstance(data, Surveyed)))
+    clock = _start_clock(settings)
+    is_whole = target is None
+    if target is None:
+        target = read_target(data, settings)
+        check_target(data.labels)
+    origin = Origin(learner_name(settings), _as_recorded(settings), version=__version__)
+
+    protected = protected_in(data, request.protected)
+    hidden = frozenset(one.column for one in protected)
+    origin = origin.but(protected=tuple(map(str, protected))) if protected else origin
+    rest, given = data, None
+    if isinstance(data, TrainingSet):
+        if request.select is not None:
+            chosen = request.select(data, _without(settings, data, hidden))
+            origin, settings = (
+                origin.but(selection=chosen),
+                replace(settings, columns=chosen.columns),
+            )
+        if request.given is not None:
+            given = GivenRules(request.given, data, target, settings, hidden)
+            rest, settings = given.rest()
+
+    rows = LargeTable.unless_small(rest, settings, target)
+    large = rows if isinstance(rows, LargeTable) else None
+    training = rows.sample if isinstance(rows, LargeTable) else rows
+    task = large.prepare(settings, hidden) if large else prepare(training, settings, target, hidden)
+    if show_progress or clock or given:
+        points = given.points(task.table) if given else None
+        task = replace(task, progress=Progress(show_progress), clock=clock, given_points=points)
+
+    def finish(theory: Theory) -> RuleModel:
+        examined = task.progress.examined.item() or None
+        made = origin.but(
+            rows=task.rows_given.n_rows, weighted=task.rows_given.weighted, rules_examined=examined
+        )
+        if large:
+            model = large.counted(task, theory, partial(decode, origin=made))
+        else:
+            model = with_training_rates(decode(task, theory, made), training)
+            model = with_fingerprint(model, training.table, training.labels)
+        return given.joined(model) if given else model
+
+    if isinstance(settings, TunedSettings):
+        result = FitResult(*_learner(settings).tune(task, settings, learn, finish, given))
+    elif large:
+        result = FitResult(large.within_demand(task, settings, learn, finish), [])
+    else:
+        result = FitResult(finish(learn(task, settings)), [])
+    if is_whole:
+        seen = data if isinstance(data, TrainingSet) else training
+        check_model(result.model, seen, settings, target, request.command)
+    return result
+
+
+def learn(task: Task, settings: Settings) -> Theory:
+    """The learner's search alone, for those who refit a binned table on other rows or columns."""
+    search: Callable[[], Theory] = partial(_learner(settings).learn, task, settings)
+    is_quick = task.data.codes.size * len(task.classes) < _QUICK_CELLS
+    try:
+        return search() if is_quick else run_interruptibly(search)
+    except BaseException:  # A signal handler may raise anything.
+        task.progress.stop()
+        raise
+
+
+def read_target(data: Dataset, settings: Settings, *, may_lack: bool = True) -> Target:
+    costs = settings.cost, settings.class_weight
+    if isinstance(data, TrainingSet) and data.table.n_rows > SAMPLE_ROWS:
+        data = in_memory(data)  # Its weights then add up exactly as on a cluster.
+    counts = data.class_counts()
+    return Target.read(data.labels, counts, settings.positive, *costs, may_lack=may_lack)
+
+
+def _learner(settings: Settings) -> Any:
+    return _module(LEARNERS[learner_name(settings)].module)
+
+
+@cache
+def _module(name: str) -> Any:
+    return import_module(f"{__package__}.learners.{name}")
+
+
+def _start_clock(settings: Settings) -> Budget | None:
+    """A budget is for the whole fit, but not for compiling."""
+    if not isinstance(settings, BudgetSettings):
+        return None
+    seconds, trials = settings.budget, settings.trials
+    if seconds is None and trials is None:
+        if not isinstance(settings, TunedSettings):
+            return None
+        seconds = _learner(settings).USUAL_SECONDS
+    Budget(seconds, trials)  # A mistake is refused before the wait for the compiler.
+    if isinstance(settings, TunedSettings):
+        _learner(settings).warm_up()
+    return Budget(seconds, trials, "wall")
+
+
+def _without(settings: Settings, data: TrainingSet, hidden: frozenset[str]) -> Settings:
+    names = settings.columns or [column.name for column in data.table.columns]
+    return replace(settings, columns=[name for name in names if name not in hidden])
+
+
+def _as_recorded(settings: Settings) -> dict[str, Any]:
+    """The number of threads makes no difference to a model, so it must make none to its file."""
+    return {
+        name: value if _is_plain(value) else str(getattr(value, "__name__", value))
+        for name, value in settings.changed().items()
+        if name != "n_jobs"
+    }
+
+
+def _is_plain(value: Any) -> bool:
+    return type(value) in (bool, int, str) or (type(value) is float and math.isfinite(value))

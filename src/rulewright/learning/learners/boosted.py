@@ -1,0 +1,282 @@
+"""Boosted rules: a scorecard, as long as held-out rows support, with its points calibrated."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulewright.heuristics import get
+from rulewright.kernels.core.bitset import pack, unpack
+from rulewright.kernels.core.body import COLUMN
+from rulewright.kernels.core.heuristic import compile_heuristic
+from rulewright.kernels.core.records import NO_LIMIT, Bitset, Floats, SearchConfig
+from rulewright.learning.binning.categories import many_valued_columns, without_noise_columns
+from rulewright.learning.binning.subsample import at_most, on_all_rows
+from rulewright.learning.directions import required_sign
+from rulewright.learning.growing.rule_search import RuleSearch
+from rulewright.learning.learners import points_table
+from rulewright.learning.scorecards.boosting import (
+    Boosting,
+    LogLoss,
+    ScoredRule,
+    Scores,
+    TermSearch,
+    condition_penalty,
+    log_loss,
+)
+from rulewright.learning.scorecards.capped import best_capped_scorecard
+from rulewright.learning.settings import BoostedSettings
+from rulewright.learning.task import Task, Theory
+from rulewright.rules.points_table import POINTS_PER_LOGIT
+from rulewright.runtime.checks import flag, number
+from rulewright.runtime.errors import RulewrightError
+from rulewright.runtime.resources import check_memory, run_all
+from rulewright.tables.labels import stratified_folds
+from rulewright.tables.weights import effective_rows
+
+_MAX_ROUNDS = 2_000  # Only a fit without early stopping comes near it.
+_FOLDS = 3  # More would stop little better, and each costs a whole fit.
+_MIN_ROWS = 100  # Fewer have none to spare.
+_MIN_EFFECTIVE_ROWS = 20  # Nor have so few rows that carry most of the weight.
+_HEAVIEST_HELD_OUT = 2.0  # In means of the row's class.
+_ENOUGH_HELD_OUT = 1_500  # With this many rows held out, no further fold is run.
+_PATIENCE = 5  # The rounds past the best one, after which no later round has been better.
+_STANDARD_ERRORS = 1.65  # By which rules must lower the held-out loss, or none is kept.
+_MIN_CELLS_FOR_THREADS = 100_000
+_MORE_ROUNDS = 1.5  # All the rows bear more rounds than the two thirds that a fold learns from.
+_SCALES = np.geomspace(0.5, 2, 15)
+
+# With rows weighed by their errors, p - n is the slope of the loss and p + n bounds its curvature.
+_HEURISTIC = "(p - n) / sqrt(p + n + 1)"
+_GROW_PENALTY = 0.8  # The errors that each condition counts for in the search.
+_LONGEST_RULE = 6  # Unless the user sets the limit.
+_SAMPLE = 8_192  # The rows that propose a test. It doubles when they show nothing more.
+_SAMPLE_A_CATEGORY = 32  # Or so many for each category of the widest column.
+
+
+def learn(task: Task, settings: BoostedSettings) -> Theory:
+    if not (obstacle := _why_no_table(task)):
+        return points_table.learn(task, settings)
+    if settings.changed().keys() & {"max_bands", "base_score", "base_odds", "points_to_double"}:
+        raise RulewrightError(
+            "max_bands, base_score, base_odds and points_to_double are for a points table, which "
+            f"{obstacle}. PointsTableClassifier, or --learner points, always gives one."
+        )
+    if number("learning_rate", settings.learning_rate, 0, 1) == 0:
+        raise RulewrightError("learning_rate is 0. Give a number above 0 and at most 1.")
+    given_points = task.given_points
+    sample = at_most(task, settings.max_rows) if given_points is None else task
+    n_classes, n_rows = len(task.classes), len(sample.labels.codes)
+    check_memory(
+        48 * n_classes * n_rows,
+        f"Boosting {n_classes:,} classes on {n_rows:,} rows",
+        "Learn from fewer rows (max_rows), merge rare classes, or use the default learner.",
+    )
+    objective = log_loss(
+        sample, None if given_points is None else given_points.T / POINTS_PER_LOGIT
+    )
+    penalty = condition_penalty(settings.condition_cost, float(objective.weights.sum()))
+    boosting = Boosting(
+        _rule_search(without_noise_columns(sample)), objective, settings.learning_rate, penalty
+    )
+    terms = _merged(task, _boost(boosting, flag("early_stopping", settings.early_stopping)))
+    size = sum(len(term.rule.body) for term in terms)
+    if len(terms) - n_classes > task.max_rules or size > task.max_total_conditions:
+        terms = best_capped_scorecard(boosting, terms[n_classes:])
+    theory = _in_points(terms[:n_classes], terms[n_classes:])
+    return theory if sample is task else on_all_rows(task, theory)
+
+
+def _why_no_table(task: Task) -> str:
+    """With `max_conditions=1` a scorecard is a points table, unless this says why not."""
+    if task.max_conditions != 1:
+        return "needs max_conditions=1"
+    if len(task.classes) != 2:
+        return "needs two classes"
+    if task.given_points is not None:
+        return "cannot start from given rules"
+    if task.operators_given or min(task.max_rules, task.max_total_conditions) < NO_LIMIT:
+        return "takes no max_rules, max_total_conditions or operators here"
+    return ""
+
+
+class _Booster:
+    """Takes rounds of boosting on some rows, until no class has a rule that saves its penalty."""
+
+    def __init__(self, boosting: Boosting, rows: Bitset) -> None:
+        self._boosting, self._task = boosting, boosting.search.task
+        self._search = TermSearch(boosting.search)  # Its own, as boosters may run side by side.
+        self.scores = Scores(self._task, boosting.objective, rows)
+        self.rounds = [self.scores.add_priors()]
+        self.sides = self._search.sides()
+        self._many_valued = set(many_valued_columns(self._task).tolist())
+        # Once a set of many categories has half of its points, few of them stand out any more, and
+        # no search would find it again. So such a rule gets further steps without one.
+        self.unfinished: list[ScoredRule] = []
+
+    def take_round(self) -> None:
+        terms, unfinished, self.unfinished = [], self.unfinished, []
+        for earlier, so_far, _ in unfinished:
+            logit, saving = self.scores.newton(earlier)
+            if logit * so_far > 0 and saving > self._boosting.penalty:
+                terms.append(self.scores.add(earlier, self._boosting.rate * logit))
+                self.unfinished.append(terms[-1])
+        for head, sign in list(self.sides):
+            self._task.progress.advance()
+            rule = self._search.find(self.scores, head, sign)
+            logit, saving = self.scores.newton(rule) if rule else (0.0, 0.0)
+            if rule and logit * sign > 0 and saving > self._boosting.penalty * len(rule.body):
+                terms.append(self.scores.add(rule, self._boosting.rate * logit))
+                if not self._many_valued.isdisjoint(rule.body[:, COLUMN].tolist()):
+                    self.unfinished.append(terms[-1])
+            elif (config := self._search.config).sample_size < len(self.scores.weights):
+                # What is left to find may be too faint for the sample.
+                self._search.config = config._replace(sample_size=2 * config.sample_size)
+            else:
+                self.sides.remove((head, sign))
+        self.rounds.append(terms + self.scores.update_intercept())
+
+
+class _EarlyStopping:
+    """Boosters that each leave a fold out, and the round after which they did best on it."""
+
+    def __init__(self, boosting: Boosting, folds: list[NDArray[np.intp]]) -> None:
+        self._folds, self._rows = folds, np.concatenate(folds)
+        self._objective = _for_held_out_rows(boosting)
+        self.boosters = [_Booster(boosting, _without(boosting.search.task, fold)) for fold in folds]
+        self._least, self._best_round, self._best_odds = math.inf, 0, np.empty(0)
+        self.evaluate(0)
+        self._prior_odds = self._best_odds
+
+    @property
+    def rounds_wanted(self) -> int:
+        return math.ceil(_MORE_ROUNDS * self._best_round)
+
+    def evaluate(self, round_: int) -> None:
+        pairs = zip(self.boosters, self._folds, strict=True)
+        odds = np.hstack([booster.scores.odds[:, fold] for booster, fold in pairs])
+        loss = self._objective.value(odds, self._rows)
+        if loss < self._least:
+            self._least, self._best_round, self._best_odds = loss, round_, odds
+
+    def beats_chance(self) -> bool:
+        """Whether the best round is clearly better than no rules. On noise, some round is best."""
+        before, after = (
+            self._objective.by_row(odds, self._rows) for odds in (self._prior_odds, self._best_odds)
+        )
+        saved = before - after
+        return bool(saved.sum() > _STANDARD_ERRORS * saved.std() * math.sqrt(len(saved)))
+
+    def scale(self) -> float:
+        """The factor for all points that best calibrates the held-out rows, drawn towards one."""
+        start = self._objective.start[:, self._rows]
+        learned: Floats = self._best_odds / start
+
+        def loss(scale: float) -> float:
+            return (
+                self._objective.value(start * learned**scale, self._rows) + 2 * math.log(scale) ** 2
+            )
+
+        return float(min(_SCALES, key=loss))
+
+
+def _boost(boosting: Boosting, early_stopping: bool) -> list[ScoredRule]:
+    """Return the terms learned. The first are the base, one for each class."""
+    task = boosting.search.task
+    main = _Booster(boosting, task.rows)
+    folds = _held_out(task) if early_stopping else []
+    stopping = _EarlyStopping(boosting, folds) if folds else None
+    boosters = [main, *stopping.boosters] if stopping else [main]
+    threads = task.n_jobs if task.data.codes.size > _MIN_CELLS_FOR_THREADS else 1
+    task.progress.expect(1.0)
+    for round_ in range(1, _MAX_ROUNDS + 1):
+        busy = [booster for booster in boosters if booster.sides or booster.unfinished]
+        if not busy or (stopping and round_ > stopping.rounds_wanted + _PATIENCE):
+            break
+        run_all(_Booster.take_round, busy, threads)
+        if stopping:
+            stopping.evaluate(round_)
+        task.progress.advance(0.02 * 0.98**round_)  # The number of rounds is not known ahead.
+    if stopping and not stopping.beats_chance():
+        return main.rounds[0]
+    rounds = main.rounds[: 1 + stopping.rounds_wanted] if stopping else main.rounds
+    scale = stopping.scale() if stopping else 1.0
+    return [ScoredRule(rule, logit * scale) for terms in rounds for rule, logit, _ in terms]
+
+
+def _held_out(task: Task) -> list[NDArray[np.intp]]:
+    rows = np.flatnonzero(unpack(task.rows, len(task.labels.codes)))
+    if len(rows) < _MIN_ROWS:
+        return []
+    if task.rows_given.ratios and effective_rows(task.weights[rows]) < _MIN_EFFECTIVE_ROWS:
+        return []
+    folds = stratified_folds(task.labels.codes[rows], _FOLDS, task.seed)
+    needed = min(_FOLDS, math.ceil(_FOLDS * _ENOUGH_HELD_OUT / len(rows)))
+    return [rows[folds == fold] for fold in range(needed)]
+
+
+def _for_held_out_rows(boosting: Boosting) -> LogLoss:
+    """Cap ratios within each class, or the luck of a few heavy rows would say when to stop."""
+    objective = boosting.objective
+    if not boosting.search.task.rows_given.ratios:
+        return objective
+    labels, weights = objective.labels, objective.weights
+    sizes, sums = np.bincount(labels), np.bincount(labels, weights)
+    capped = np.minimum(weights, _HEAVIEST_HELD_OUT * sums[labels] / sizes[labels])
+    return objective._replace(weights=capped)
+
+
+def _without(task: Task, fold: NDArray[np.intp]) -> Bitset:
+    kept = np.ones(len(task.labels.codes), np.bool_)
+    kept[fold] = False
+    return task.rows & pack(kept)
+
+
+def _rule_search(task: Task) -> RuleSearch:
+    # Where p > n, which is all that counts, it is monotone, and the search may use that.
+    heuristic = compile_heuristic(replace(get(_HEURISTIC), monotone=True))
+    most_bins = int(task.mapper.n_bins[task.searched_columns()].max(initial=0))
+    config = SearchConfig(
+        grow=heuristic,
+        select=heuristic,
+        prune=heuristic,
+        penalty=_GROW_PENALTY,
+        max_conditions=_LONGEST_RULE if task.max_conditions == NO_LIMIT else task.max_conditions,
+        sample_size=max(_SAMPLE, _SAMPLE_A_CATEGORY * most_bins),
+        long_sets=min(task.max_conditions, task.max_total_conditions) == NO_LIMIT,
+    )
+    # The search judges categories by their rows, and a row in doubt weighs half of its cost.
+    counts, costs = task.counts(task.rows), task.costs.class_weights
+    rows = np.full(len(costs), 2 * (counts @ costs) / (counts @ costs**2))
+    task = replace(task, costs=task.costs._replace(rows_per_p=rows, rows_per_n=rows))
+    return RuleSearch(task, config)
+
+
+def _merged(task: Task, terms: list[ScoredRule]) -> list[ScoredRule]:
+    """Add up the terms that cover the same rows, under the shortest of their bodies."""
+    merged: dict[tuple[int, int, bytes], ScoredRule] = {}
+    for rule, logit, _ in terms:
+        if len(task.classes) == 2 and rule.head == 1 and len(rule.body):
+            rule, logit = rule._replace(head=0), -logit
+        key = rule.head, required_sign(task, rule.body, rule.head), rule.covers.tobytes()
+        first, so_far, _ = merged.get(key, ScoredRule(rule, 0.0))
+        merged[key] = ScoredRule(
+            first if len(first.body) <= len(rule.body) else rule, so_far + logit
+        )
+    return list(merged.values())
+
+
+def _in_points(base: list[ScoredRule], terms: list[ScoredRule]) -> Theory:
+    """Round to whole points. Each class's rules stand together, with the strongest first."""
+    rules = []
+    for rule, logit, _ in terms:
+        points = round(logit * POINTS_PER_LOGIT)
+        if len(base) == 2 and points < 0:
+            rule, points = rule._replace(head=1 - rule.head), -points
+        if points:
+            rules.append(rule._replace(points=points))
+    rules.sort(key=lambda rule: (rule.head, -rule.points))
+    logits = np.array([term.logit for term in base])
+    base_points = np.rint((logits - logits.min()) * POINTS_PER_LOGIT).astype(int)
+    return Theory("scorecard", rules, int(base_points.argmax()), tuple(base_points.tolist()))

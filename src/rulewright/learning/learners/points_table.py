@@ -1,0 +1,370 @@
+"""The points table: a smooth additive model is fitted, and each column's curve is cut into bands.
+
+Cuts that are chosen on the labels themselves follow their noise. The smooth model has averaged it
+out, so the bands only have to keep its shape. A column that truly jumps is cut at its jumps.
+"""
+
+import math
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rulewright.kernels.core.bitset import unpack
+from rulewright.kernels.core.body import ABOVE, AT_MOST, DIFFERS, EQUALS, IS_MISSING, NOT_MISSING
+from rulewright.kernels.core.records import BinnedRule, Floats, RuleList
+from rulewright.learning.binning.categories import without_noise_columns
+from rulewright.learning.binning.subsample import at_most
+from rulewright.learning.directions import isotonic
+from rulewright.learning.lists.constraints import fits
+from rulewright.learning.scorecards.additive import (
+    Additive,
+    Rows,
+    Term,
+    fit_additive,
+    term_of,
+    with_jumps,
+)
+from rulewright.learning.scorecards.banding import (
+    FIRST_BIN,
+    MISSING_BIN,
+    OTHER_BIN,
+    Places,
+    best_bands,
+    best_steps,
+    fine_bins,
+)
+from rulewright.learning.scorecards.boosting import condition_penalty
+from rulewright.learning.settings import PointsSettings
+from rulewright.learning.task import Task, Theory
+from rulewright.rules.rule import Scale
+from rulewright.rules.validate import MAX_BANDS, scale_error
+from rulewright.runtime.checks import flag, number, whole_number
+from rulewright.runtime.errors import RulewrightError
+from rulewright.runtime.resources import check_memory
+
+_LEAST_SHARE, _LEAST_ROWS = 0.02, 10  # Of a band, unless `min_coverage` is given.
+_MOST_COLUMNS = 80
+_BAYES_FACTOR = 10.0  # For the columns on average, against none. Noise seldom reaches it.
+_JUMP = 5.0  # The log loss that a cut must save if it is chosen on the labels.
+_MOST_JUMPS = 3
+_SMOOTH_FREEDOM = 3.0  # About what a smooth curve saves by chance.
+_LEAST_BANDS = 3  # Of a column: two for its values, and one for missing values.
+_PENALTY_STEP = 1.15  # Smaller steps would fill a cap little better.
+_COLUMN_COST = 2.0  # In bands.
+_LEAST_RANGE = 0.15  # Of a column's log odds. Less is not worth a reader's time.
+
+
+class TableSettings(NamedTuple):
+    positive: int
+    scale: Scale
+    max_bands: int
+    tests_chance: bool
+
+
+class _Bands(NamedTuple):
+    term: Term
+    of_bin: Places  # The first two bands are those of the first two bins.
+    effects: Floats  # Each band's part of the log odds of the positive class.
+
+
+def learn(task: Task, settings: PointsSettings) -> Theory:
+    """The bands are found on a sample, and have their least size in the whole task."""
+    if len(task.classes) == 1:
+        return Theory("scorecard", [], 0, (0,))
+    if len(task.classes) > 2:
+        raise RulewrightError(
+            f"Only binary classification is supported. A points table needs two classes, and "
+            f"{task.target.name!r} has {len(task.classes)}. Merge all but the one at risk, or use "
+            "the boosted learner."
+        )
+    sample = at_most(task, settings.max_rows)
+    scale = _read_scale(settings.base_score, settings.base_odds, settings.points_to_double)
+    own = TableSettings(
+        task.target.positive,
+        scale,
+        whole_number("max_bands", settings.max_bands, 2, MAX_BANDS - 2),
+        tests_chance=flag("early_stopping", settings.early_stopping),
+    )
+    least = task.min_coverage or max(_LEAST_SHARE * task.total, min(_LEAST_ROWS, task.total / 8))
+    learner = _TableLearner(task, without_noise_columns(sample), own, least)
+    penalty = condition_penalty(settings.condition_cost, sample.total)
+    theory = _as_table(task, learner.rows, learner.bands(penalty), own)
+    if not _fits(task, theory):
+        theory = _as_table(task, learner.rows, learner.capped_bands(penalty), own)
+    return theory._replace(least_band=least)
+
+
+def _fits(task: Task, table: Theory) -> bool:
+    return fits(task, RuleList.of(table.rules, table.default))
+
+
+def _read_scale(base_score: Any, base_odds: Any, points_to_double: Any) -> Scale:
+    scale = Scale(
+        number("base_score", base_score, -1e6, 1e6),
+        number("base_odds", base_odds),
+        number("points_to_double", points_to_double, 1, 1e6),
+    )
+    if problem := scale_error(scale):
+        raise RulewrightError(f"base_odds is {base_odds!r}: {problem}.")
+    return scale
+
+
+def _as_table(task: Task, rows: Rows, columns: list[_Bands], settings: TableSettings) -> Theory:
+    factor, other = settings.scale.factor, 1 - settings.positive
+    rules, logits = [], np.zeros(len(rows.events))
+    for bands in columns:
+        points = np.rint(-factor * bands.effects).astype(np.int64)
+        if np.ptp(points):
+            points -= points.min()
+            rules += _band_rules(task, bands, points, other)
+            logits -= points[bands.of_bin].take(bands.term.of_row) / factor
+    base = [round(settings.scale.offset - factor * _intercept(rows, logits))] * 2
+    # A row is positive if that is the cheaper answer. The first class wins a tie.
+    miss, alarm = (max(task.costs.matrix[k, 1 - k], 1e-12) for k in (settings.positive, other))
+    cutoff = math.ceil(settings.scale.offset + factor * math.log(miss / alarm))
+    base[settings.positive] = cutoff - (settings.positive == 0)
+    return Theory(
+        "scorecard",
+        rules,
+        other,
+        tuple(base),
+        scale=settings.scale,
+        positive=settings.positive,
+    )
+
+
+class _TableLearner:
+    def __init__(self, task: Task, sample: Task, settings: TableSettings, least: float) -> None:
+        self._task, self._sample, self._settings, self._least = task, sample, settings, least
+        self._places = np.flatnonzero(unpack(sample.rows, sample.n_rows))
+        events = sample.labels.codes[self._places] == settings.positive
+        weights = sample.weights[self._places] if len(sample.weights) else np.ones(len(events))
+        self._jumping: set[int] = set()
+        self.rows = Rows(events.astype(np.float64), weights)
+
+    def bands(self, penalty: float) -> list[_Bands]:
+        """`penalty` is the log loss that each band must save."""
+        return self._in_bands(*self._smooth, penalty) if self._smooth else []
+
+    def capped_bands(self, penalty: float) -> list[_Bands]:
+        """Of ever fewer columns, each time in as many bands as the cap allows, the best table.
+
+        The others are fitted again when a column goes, as similar columns share one effect.
+        """
+        assert self._smooth is not None
+        (terms, model), task, tables = self._smooth, self._task, []
+        most = min(task.max_rules, task.max_total_conditions) // _LEAST_BANDS
+        while True:
+            if len(terms) <= most:
+                tables.append(self._within_cap(terms, model, penalty))
+            if len(terms) <= max(1, most // 3):
+                return min(tables, key=self._loss, default=[])
+            _, curvatures = self.rows.derivatives(model.logits)
+            strengths = [
+                t.sums(curvatures) @ e**2 for t, e in zip(terms, model.effects, strict=True)
+            ]
+            kept = np.sort(np.argsort(strengths)[max(1, len(terms) // 5) :])
+            terms = [terms[at] for at in kept]
+            model = fit_additive(terms, self.rows, task.progress.advance)
+
+    def _within_cap(self, terms: list[Term], model: Additive, penalty: float) -> list[_Bands]:
+        while True:
+            bands = self._in_bands(terms, model, penalty)
+            if _fits(self._task, _as_table(self._task, self.rows, bands, self._settings)):
+                return bands
+            penalty = _PENALTY_STEP * max(penalty, 0.01)
+
+    def _loss(self, table: list[_Bands]) -> float:
+        logits = np.zeros(len(self.rows.events))
+        for bands in table:
+            logits += bands.effects[bands.of_bin].take(bands.term.of_row)
+        return self.rows.loss(logits + _intercept(self.rows, logits))
+
+    @cached_property
+    def _smooth(self) -> tuple[list[Term], Additive] | None:
+        progress = self._task.progress
+        progress.expect(1.0)
+        terms = self._telling_terms()
+        if not terms:
+            return None
+        check_memory(
+            len(self._places) * sum(4 * len(term.kinds) + 8 for term in terms),
+            f"A points table of {len(terms)} columns and {len(self._places):,} rows",
+            "Learn from fewer rows (max_rows) or columns.",
+        )
+        model = fit_additive(terms, self.rows, lambda: progress.advance(0.04))
+        if jumping := self._at_jumps(terms, model):
+            terms = [jumping.get(at, term) for at, term in enumerate(terms)]
+            model = fit_additive(terms, self.rows, lambda: progress.advance(0.04))
+        return terms, model
+
+    def _telling_terms(self) -> list[Term]:
+        """The columns with the most evidence, or none if chance could explain them all."""
+        task, rows = self._task, self.rows
+        slopes = rows.derivatives(np.full(len(rows.events), rows.prior_logit()))
+        weights = unpack(task.rows, task.n_rows) * (task.weights if len(task.weights) else 1.0)
+        evidence: dict[int, float] = {}
+        terms: dict[int, Term] = {}
+        for j in self._sample.searched_columns().tolist():
+            task.progress.advance()
+            n_codes = task.mapper.n_bins.item(j) << task.mapper.shifts.item(j)
+            sizes = np.bincount(task.data.codes[j, : task.n_rows], weights, n_codes)
+            bins = fine_bins(self._sample, j, sizes.astype(np.float64), self._least)
+            term = term_of(bins, self._codes(j), task.mapper.scale(j))
+            if sizes[1:].sum() >= self._least and (term.curves is None or len(term.curves)):
+                evidence[j], terms[j] = term.evidence(*slopes), term
+            if len(terms) > _MOST_COLUMNS:
+                del terms[min(terms, key=evidence.__getitem__)]
+        if terms and self._settings.tests_chance:
+            total = np.logaddexp.reduce(list(evidence.values()))
+            if total < math.log(_BAYES_FACTOR * len(evidence)):
+                return []
+        return list(terms.values())
+
+    def _codes(self, column: int) -> Places:
+        return np.asarray(self._sample.data.codes[column].take(self._places), np.intp)
+
+    def _at_jumps(self, terms: list[Term], model: Additive) -> dict[int, Term]:
+        """The terms that a few steps fit better than their smooth curves, with those steps.
+
+        The curve stays beside them if it still has something to say.
+        """
+        rows, found = self.rows, {}
+        rate = np.average(rows.events, weights=rows.weights)
+        loss = rows.loss(model.logits)
+        for at, (term, effects) in enumerate(zip(terms, model.effects, strict=True)):
+            bins = term.bins
+            if not bins.is_ordered or len(effects) < FIRST_BIN + 4:
+                continue
+            strength = rate * (1 - rate) * term.sums(rows.weights) @ effects**2 / 2
+            if strength < 2 * _JUMP:
+                continue
+            codes, without = self._codes(bins.column), model.logits - effects.take(term.of_row)
+            sums, bends = (
+                np.bincount(codes, part, len(bins.of_code))[1:].astype(np.float64)
+                for part in rows.derivatives(without)
+            )
+            cuts = best_steps(sums, bends, bins.code_sizes[1:], self._least, _JUMP, _MOST_JUMPS + 2)
+            if not 0 < len(cuts) <= _MOST_JUMPS:
+                continue
+            stepped = term_of(bins.cut_at(cuts + 1), codes, None, is_smooth=False)
+            logits = _refitted(rows, without, stepped)
+            if rows.loss(logits) + _JUMP * len(cuts) > loss + _SMOOTH_FREEDOM:
+                continue
+            if term.evidence(*rows.derivatives(logits)) > 0:
+                found[at] = with_jumps(term, cuts + 1, codes, self._task.mapper.scale(bins.column))
+            else:
+                found[at] = stepped
+                self._jumping.add(bins.column)
+        return found
+
+    def _in_bands(self, terms: list[Term], model: Additive, penalty: float) -> list[_Bands]:
+        """Weakest column first, so that the stronger can make up for what its bands lose."""
+        _, curvatures = self.rows.derivatives(model.logits)
+        bends = [term.sums(curvatures) for term in terms]
+        effects, found = list(model.effects), dict[int, _Bands]()
+        lost = np.zeros(len(curvatures))
+        order = sorted(range(len(terms)), key=lambda at: bends[at] @ effects[at] ** 2)
+        for is_first in (True, False):
+            for at in order if is_first else list(found):
+                term, weights = terms[at], bends[at] + 1e-9
+                wanted = effects[at] + term.sums(curvatures * lost) / (weights + 1)
+                wanted -= wanted @ weights / weights.sum()
+                of_bin = (
+                    self._divide(term, wanted, weights, penalty) if is_first else found[at].of_bin
+                )
+                bands = _Bands(term, of_bin, self._effects(term, of_bin, wanted, weights))
+                new = bands.effects[of_bin]
+                saves = weights @ new**2 / 2 > _COLUMN_COST * penalty
+                if saves and np.ptp(new) >= _LEAST_RANGE:
+                    found[at] = bands
+                else:
+                    new = np.zeros(len(new))
+                    found.pop(at, None)
+                lost += (effects[at] - new).take(term.of_row)
+                effects[at] = new
+        return [found[at] for at in sorted(found)]
+
+    def _divide(self, term: Term, wanted: Floats, weights: Floats, penalty: float) -> Places:
+        values, weights, sizes = (a[FIRST_BIN:] for a in (wanted, weights, term.bins.sizes))
+        order = np.arange(len(values)) if term.bins.is_ordered else values.argsort(kind="stable")
+        values = self._directed(term, values, weights)
+        cost = penalty + 1e-9
+        cost = max(cost, _SMOOTH_FREEDOM) if term.bins.column in self._jumping else cost
+        limits = self._least, cost, self._settings.max_bands
+        of_bin = np.arange(len(wanted))
+        of_bin[FIRST_BIN + order] = FIRST_BIN + best_bands(
+            values[order], weights[order], sizes[order], *limits
+        )
+        return of_bin
+
+    def _effects(self, term: Term, of_bin: Places, wanted: Floats, weights: Floats) -> Floats:
+        """A band with too few rows to judge, such as one for missing values, counts as average."""
+        totals: Floats = np.bincount(of_bin, weights).astype(np.float64)
+        effects: Floats = np.bincount(of_bin, wanted * weights) / totals
+        effects[FIRST_BIN:] = self._directed(term, effects[FIRST_BIN:], totals[FIRST_BIN:])
+        is_judged = np.bincount(of_bin, term.bins.sizes) >= self._least * (1 - 1e-9)
+        is_judged[FIRST_BIN:] = True
+        effects -= np.average(effects, weights=totals * is_judged)
+        return effects * is_judged
+
+    def _directed(self, term: Term, values: Floats, weights: Floats) -> Floats:
+        directions = self._task.directions
+        if directions is None or not directions[term.bins.column]:
+            return values
+        sign: int = directions.item(term.bins.column) * (1 if self._settings.positive else -1)
+        return sign * isotonic(sign * values, weights)
+
+
+def _refitted(rows: Rows, logits: Floats, term: Term) -> Floats:
+    """The log odds once each of the term's bins has added its best value."""
+    for _ in range(6):
+        slopes, bends = map(term.sums, rows.derivatives(logits))
+        logits = logits + np.clip(slopes / (bends + 0.1), -2, 2).take(term.of_row)
+        if (slopes**2 / (bends + 0.1)).sum() < 2:
+            break
+    return logits
+
+
+def _intercept(rows: Rows, logits: Floats) -> float:
+    """The constant with which the rates add up to the number of events."""
+    intercept = rows.prior_logit() - float(np.average(logits, weights=rows.weights))
+    for _ in range(30):
+        residuals, curvatures = rows.derivatives(logits + intercept)
+        step = min(max(residuals.sum() / (curvatures.sum() + 0.5), -2.0), 2.0)
+        intercept += step
+        if abs(step) < 1e-3 or not 0 < rows.events.mean() < 1:
+            break
+    return intercept
+
+
+def _band_rules(task: Task, bands: _Bands, points: Places, head: int) -> list[BinnedRule]:
+    """One rule for each band, as they are printed. Bands with equal points are joined."""
+    bins, kind = bands.term.bins, task.table.columns[bands.term.bins.column].kind
+    by_bin = points[bands.of_bin]
+    known = by_bin[FIRST_BIN:]
+    tests: list[tuple[list[tuple[int, int]], int]] = []
+    listed = np.arange(1, len(bins.of_code))
+    if bins.is_ordered:
+        changes = np.flatnonzero(np.diff(known))
+        for (low, high), at in zip(
+            pairwise([0, *bins.tops()[changes].tolist(), 0]), [*changes, -1], strict=True
+        ):
+            body = [(ABOVE, low)] * bool(low) + [(AT_MOST, high)] * bool(high)
+            tests.append((body or [(NOT_MISSING, 0)], known[at]))
+        has_other = kind == "ordered" and len(changes) > 0
+    else:
+        listed, has_other = np.flatnonzero(bins.of_code >= FIRST_BIN), True
+        for value in np.unique(known).tolist():
+            group = listed[by_bin[bins.of_code[listed]] == value]
+            tests.append(([(EQUALS, code) for code in group.tolist()], value))
+    if has_other:
+        tests.append(([(DIFFERS, code) for code in listed.tolist()], by_bin[OTHER_BIN]))
+    tests.append(([(IS_MISSING, 0)], by_bin[MISSING_BIN]))
+    bodies = [np.array([(bins.column, *test) for test in body], np.int32) for body, _ in tests]
+    return [
+        BinnedRule(body, head, task.covers(body), 0.0, 0.0, int(value))
+        for body, (_, value) in zip(bodies, tests, strict=True)
+    ]

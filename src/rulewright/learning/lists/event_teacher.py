@@ -1,0 +1,106 @@
+"""A teacher for one class: boosted trees, cross-fitted, that give each row its rate of the event.
+
+A rare event's labels are mostly noise, and the rates that a good model gives are not. Each fold's
+trees never see that fold, which tells when to stop, and whether there is anything to find.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulewright.kernels.core.records import Codes, Flags, FloatMatrix, Floats
+from rulewright.kernels.core.rng import random_state
+from rulewright.kernels.scores.boosted_trees import BoostingData, Tree, TreeSettings, add_tree
+from rulewright.learning.effort import Progress
+from rulewright.learning.lists.distinct_rows import DistinctRows
+
+_FOLDS = 5
+_DEPTH = 4
+_LEARNING_RATE = 0.15
+_RIDGE = 5.0
+_THRESHOLD_SHARE = 0.12  # Trying few thresholds, at random, makes the rates smooth.
+_ROWS_A_TREE = 2000
+# The trees that are added between two looks at the loss. A weak signal shows only in the first few.
+_STEPS = (1, 2, 3, 4, *[5] * 22)
+_CHANCE_GAIN = 3.0  # In nats. Shuffled labels seldom let held-out rows gain so much.
+
+
+class EventRates(NamedTuple):
+    rates: Floats  # For the sample's rows and then the made-up ones, by all the folds' trees.
+    out_of_fold: Floats  # For the sample's rows, by the trees that did not see them.
+    beats_chance: bool
+
+
+def teach_rates(
+    sample: DistinctRows,
+    events: Flags,
+    weights: Floats,
+    copies: NDArray[np.int64],
+    made_up: Codes,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> EventRates:
+    """`copies` are the observations that each row stands for. There must be events and others."""
+    # A tree draws its rows, and would miss a heavy one whole. So that comes in several parts.
+    n_parts = np.ceil(copies / max(copies.sum() / _ROWS_A_TREE, 4)).astype(np.int64)
+    parts = np.append(np.arange(len(events)), np.arange(len(events)).repeat(n_parts - 1))
+    bins = sample.bins(np.hstack([sample.codes.take(parts, axis=1), made_up]))
+    data = BoostingData(bins.of_rows, bins.offsets, sample.is_ordered, events[parts])
+    n_real, n_rows, random = len(parts), len(bins.of_rows), random_state(rng)
+    shares = _fold_shares(events, copies, rng)
+    learned = (weights / n_parts * (1 - shares)).take(parts, axis=1)
+    folds, rows = shares.nonzero()
+    held, is_event = weights[rows] * shares[folds, rows], events[rows]
+    base = weights @ events / weights.sum()
+    sure = max(2 * base * (1 - base) * weights.sum() / _ROWS_A_TREE, 0.1)
+    settings = TreeSettings(_DEPTH, _LEARNING_RATE, _RIDGE, _THRESHOLD_SHARE, sure)
+    tree = empty_tree(_DEPTH, int(bins.offsets[-1]), n_real, n_rows)
+    odds = np.full((_FOLDS, n_rows), base / (1 - base))
+
+    def held_out_loss() -> float:
+        own = odds[folds, rows]
+        return float((held * np.log1p(np.where(is_event, 1 / own, own))).sum())
+
+    losses = [held_out_loss()]
+    for n_trees in _STEPS:
+        for fold in np.arange(_FOLDS).repeat(n_trees).tolist():
+            add_tree(data, learned[fold], settings, tree, random, odds[fold])
+            progress.advance()
+        losses.append(held_out_loss())
+        if losses[-1] > losses[-2] and len(losses) > 3:
+            break
+    rates = np.delete(odds / (1 + odds), slice(len(events), n_real), axis=1)
+    # Where events weigh unevenly, a few heavy ones must not pass for many.
+    unit = (weights**2 / copies)[events].sum() / weights[events].sum()
+    return EventRates(
+        rates.mean(axis=0),
+        (rates[:, : len(events)] * shares).sum(axis=0),
+        bool(losses[0] - min(losses) > _CHANCE_GAIN * unit),
+    )
+
+
+def empty_tree(depth: int, n_bins: int, n_real: int, n_rows: int) -> Tree:
+    return Tree(
+        splits=np.zeros((1 << depth, 3), np.int64),
+        sums=np.zeros((2 << depth, 2)),
+        histograms=np.zeros((1 << depth - 1, 2 * n_bins)),
+        rows=np.zeros(n_real, np.int64),
+        nodes=np.zeros(n_rows, np.int64),
+        gradients=np.zeros((n_real, 2)),
+    )
+
+
+def _fold_shares(events: Flags, copies: NDArray[np.int64], rng: np.random.Generator) -> FloatMatrix:
+    """As [fold, row]: the share of a row's copies that a fold holds out.
+
+    Rows with one copy are dealt out class by class. The copies of others fall at random, as an
+    even split would make each fold a copy of the rest, and chance would then pass for a pattern.
+    """
+    shares = np.zeros((_FOLDS, len(events)))
+    single = rng.permutation(np.flatnonzero(copies == 1))
+    single = single[np.argsort(events[single], kind="stable")]
+    shares[np.arange(len(single)) % _FOLDS, single] = 1
+    many = np.flatnonzero(copies > 1)
+    shares[:, many] = rng.multinomial(copies[many], [1 / _FOLDS] * _FOLDS).T / copies[many]
+    return shares

@@ -1,0 +1,1 @@
+"""How a model does on rows, and how two models differ."""

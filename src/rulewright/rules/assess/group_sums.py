@@ -1,0 +1,117 @@
+"""The sums by which a model is judged on new rows. Those of parts of a table add up."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulewright.rules.assess.evaluate import RuleCounts, count_rows
+from rulewright.rules.assess.grouping import Grouping
+from rulewright.rules.assess.labelled import LabelledTable
+from rulewright.rules.assess.performance import Ranked
+from rulewright.rules.assess.share import Sums
+from rulewright.rules.assess.tally import rows_of_rules
+from rulewright.rules.decisions import decision_of
+from rulewright.rules.rule import Rules
+
+Floats = NDArray[np.float64]
+
+
+class Question(NamedTuple):
+    """What is asked of an evaluation."""
+
+    head: int | None  # The class that is ranked.
+    focus: int | None  # The class of every rule's rate, unless each is of the rule's own.
+    budget: float
+    value: Any
+
+    def heads(self, model: Rules) -> list[int]:
+        rules = model.every_rule
+        return [rule.head if self.focus is None else self.focus for rule in rules]
+
+
+class GroupSums(NamedTuple):
+    """The last axis of each sum has the groups, and then all the rows."""
+
+    counts: RuleCounts | None  # None if the rows have no labels.
+    inside: Floats  # For each rule, the fields of `Sums`.
+    totals: dict[int, Floats]  # The same of all the rows, for each class that rates are of.
+    outcomes: Floats  # The rows, their weight, and what of it is flagged, an event, and right.
+    ranked: Ranked | None
+    ranked_groups: NDArray[np.intp]
+    weighted: bool
+    has_values: bool
+
+    def plus(self, other: "GroupSums") -> "GroupSums":
+        ranked = self.ranked
+        if ranked is not None and other.ranked is not None:
+            pairs = zip(ranked, other.ranked, strict=True)
+            ranked = Ranked(*(a if a is None else np.append(a, b) for a, b in pairs))  # type: ignore[arg-type]
+        return GroupSums(
+            self.counts and other.counts and self.counts.plus(other.counts),
+            self.inside + other.inside,
+            {head: sums + other.totals[head] for head, sums in self.totals.items()},
+            self.outcomes + other.outcomes,
+            ranked,
+            np.append(self.ranked_groups, other.ranked_groups),
+            self.weighted or other.weighted,
+            self.has_values,
+        ).without_rows()
+
+    def without_rows(self) -> "GroupSums":
+        """One weighted row stands for all that are ranked alike, so that no row has to travel."""
+        if self.ranked is None:
+            return self._replace(ranked_groups=self.ranked_groups[:0])
+        scores, flagged, events, weights, values = self.ranked
+        distinct, ranks = np.unique(scores, return_inverse=True)
+        keys = (self.ranked_groups * len(distinct) + ranks) * 4 + flagged * 2 + events
+        _, first, alike = np.unique(keys, return_index=True, return_inverse=True)
+        summed = np.bincount(alike, weights).astype(np.float64)
+        if values is not None:
+            values = np.bincount(alike, weights * values) / np.where(summed, summed, 1)
+        ranked = Ranked(scores[first], flagged[first], events[first], summed, values)
+        return self._replace(ranked=ranked, ranked_groups=self.ranked_groups[first])
+
+
+def sum_groups(
+    model: Rules,
+    question: Question,
+    rows: LabelledTable,
+    values: Floats | None,
+    groups: Grouping | None,
+    scale: float,
+) -> GroupSums:
+    """With no labels, every row's class is -1. `scale` is the whole table's largest weight."""
+    table, classes, true, given = rows.table, rows.classes, rows.true, rows.weights
+    weights = given / scale  # Their squares must not overflow.
+    codes, n_groups = (groups.codes, max(1, len(groups.labels))) if groups else (0 * true, 1)
+
+    def with_all(sums: Any) -> Floats:
+        return np.column_stack([sums, np.sum(sums, axis=1)])
+
+    def sums(members: NDArray[np.intp] | slice, label: int) -> Floats:
+        amounts = None if values is None else values[members] * scale
+        events = true[members] == label
+        return with_all(Sums.of(codes[members], n_groups, weights[members], events, amounts))
+
+    heads, predicted = question.heads(model), decision_of(model).predict(table)
+    inside = np.zeros((len(heads), len(Sums.__annotations__), n_groups + 1))
+    for at, members in rows_of_rules(model, rows):
+        inside[at] += sums(members, heads[at])
+    outcomes = predicted == question.head, true == question.head, predicted == true
+    by_row = weights > 0, weights, *(weights * which for which in outcomes)
+    ranked = None
+    if question.head is not None and classes:
+        ranked = Ranked(
+            decision_of(model).ranking(table, question.head), *outcomes[:2], weights, values
+        )
+    return GroupSums(
+        count_rows(model, rows, predicted) if classes else None,
+        inside,
+        {head: sums(slice(None), head) for head in set(heads)},
+        with_all([np.bincount(codes, amounts, n_groups) for amounts in by_row]),
+        ranked,
+        codes,
+        bool((given[given > 0] != 1).any()),
+        values is not None,
+    )

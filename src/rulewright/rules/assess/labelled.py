@@ -1,0 +1,92 @@
+"""Labelled rows, as a model reads them."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulewright.rules.frames import is_reordered
+from rulewright.rules.labels import LabelIndex, plain_labels
+from rulewright.rules.predict import CategoryWatch, model_table
+from rulewright.rules.rule import Label, Rules, rule_place, used_columns
+from rulewright.runtime.errors import RulewrightError, first_few, notify, suggest
+from rulewright.tables.align import align
+from rulewright.tables.convert import TrainingSet
+from rulewright.tables.labels import as_labels, as_weights
+from rulewright.tables.table import Table
+
+
+class LabelledTable(NamedTuple):
+    table: Table
+    classes: list[Label]  # The model's, and then any that only the data has.
+    true: NDArray[Any]  # Indexes into `classes`. With no labels, all are -1.
+    given_weights: NDArray[np.float64] | None
+    X: Any = None  # As they were given, with the columns that no rule tests.
+    y: Any = None
+
+    @property
+    def weights(self) -> NDArray[np.float64]:
+        return np.ones(len(self.true)) if self.given_weights is None else self.given_weights
+
+
+def labelled_table(
+    model: Rules, X: Any, y: Any, sample_weight: Any = None, watch: CategoryWatch | None = None
+) -> LabelledTable:
+    """`y` may be None."""
+    if is_reordered(X, y):
+        notify(
+            "y has the index of X in another order. Labels go with rows by position, so if they "
+            "should go by the index, give y.loc[X.index]."
+        )
+    table = model_table(model, X, watch)
+    classes, true = list[Label](), np.full(table.n_rows, -1, np.intp)
+    if y is not None:
+        classes, true = true_classes(model, TrainingSet(table, as_labels(y)).labels)
+    elif not table.n_rows:
+        raise RulewrightError("The table has no rows. Give some to judge the model on.")
+    return LabelledTable(table, classes, true, as_weights(sample_weight, table.n_rows), X, y)
+
+
+def training_table(model: Rules, training: TrainingSet) -> LabelledTable:
+    """Rows whose classes are the model's own, and of which there is nothing to remark."""
+    table = align(training.table, used_columns(model), model.columns)
+    classes = list(plain_labels(model.classes))
+    return LabelledTable(table, classes, training.labels.codes, training.weights, training.table)
+
+
+def true_classes(model: Rules, y: Any) -> tuple[list[Label], NDArray[np.intp]]:
+    """The model's classes and then the data's others, and each row's index among them."""
+    labels, index = as_labels(y), LabelIndex(model.classes)
+    classes = list(plain_labels(model.classes))
+    places = []
+    for label in plain_labels(labels.classes):
+        at = index.find(label)
+        places.append(len(classes) if at is None else at)
+        if at is None:
+            classes.append(label)
+    known, unknown = classes[: len(model.classes)], classes[len(model.classes) :]
+    typos = _misspelt_classes(model, {at: str(classes[at]) for at in places})
+    if unknown:
+        message = (
+            f"The target {labels.name!r} holds {first_few(map(repr, unknown), 8)}, but the model's "
+            f"classes are {first_few(map(repr, known), 8)}."
+        )
+        if len(unknown) == len(places):
+            raise RulewrightError(" ".join([message, *typos, "Check the target column."]))
+        typos.insert(0, f"{message} Rows of other classes count as mistakes.")
+    if typos:
+        notify(" ".join(typos))
+    return classes, np.array(places, np.intp).take(labels.codes)
+
+
+def _misspelt_classes(model: Rules, present: dict[int, str]) -> list[str]:
+    """Classes that rules name, that no row has or ever had, and that are much like a label."""
+    places = {model.default.head: "the default rule"}
+    places |= {rule.head: rule_place(model, at) for at, rule in reversed([*enumerate(model.rules)])}
+    typos = []
+    for head, place in places.items():
+        if head in present or (model.class_counts and model.class_counts[head]):
+            continue
+        if nearest := suggest(name := str(model.classes[head]), present.values()):
+            typos.append(f"No row is of the class {name!r}, which {place} names.{nearest}")
+    return typos

@@ -1,0 +1,382 @@
+"""Protected columns: keeping them out of a fit, and how a model treats each of their groups.
+
+These are figures for a reviewer. None of them shows that a model is fair or lawful.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from statistics import NormalDist
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulewright.rules.assess.grouping import Grouping, grouping, row_column
+from rulewright.rules.assess.labelled import labelled_table
+from rulewright.rules.assess.share import Share, Sums
+from rulewright.rules.decisions import decision_of
+from rulewright.rules.decisions.matcher import Matcher, blocks
+from rulewright.rules.decisions.regions import cell_of
+from rulewright.rules.frames import as_kind, frame_kind
+from rulewright.rules.labels import named_class, plain_labels, usual_class
+from rulewright.rules.points_table import Body
+from rulewright.rules.predict import CategoryWatch
+from rulewright.rules.rule import Label, Rule, Rules, as_number
+from rulewright.rules.text.lexer import example_text, read_word
+from rulewright.rules.text.phrases import body_text
+from rulewright.runtime.errors import RulewrightError, listing, notify
+from rulewright.tables.convert import TrainingSet, open_container
+from rulewright.tables.names import column_names, find_column
+from rulewright.tables.survey import Surveyed
+from rulewright.tables.table import CODED_KINDS, Column, Table
+from rulewright.tables.weights import effective_rows
+
+if TYPE_CHECKING:
+    from narwhals import Implementation
+
+LEAST_ROWS = 30  # A smaller group is not taken as the best treated, if there is a larger one.
+LEAST_CORRELATION = 0.2
+_LEAST_PURITY = 0.75  # How much of the way to 100% a small test must take a group's share.
+_FALSE_ALARMS = 0.05
+_MOST_VALUES = 10  # Numbers or dates with more are cut at their quartiles.
+_TESTS_TOGETHER = 64
+_BLOCK_ROWS = 32_768
+
+Floats = NDArray[np.float64]
+
+
+class Protected(NamedTuple):
+    column: Any  # A name, or a value for each row.
+    cuts: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.column}={','.join(self.cuts)}" if self.cuts else str(self.column)
+
+
+def as_texts(protected: Any) -> list[str]:
+    return [protected] if isinstance(protected, str) else list(map(str, protected or ()))
+
+
+def read_protected(protected: Any, names: Sequence[str]) -> list[Protected]:
+    """Read "sex", "sex,race" or "age=25,61", or a list of such texts."""
+    found: dict[str, Protected] = {}
+    for text in as_texts(protected):
+        start, equals, cuts = text.rpartition("=")
+        is_cut = bool(equals) and text not in names
+        listed = column_names(start if is_cut else text, names)
+        found |= {name: Protected(name) for name in listed}
+        if is_cut:
+            found[listed[-1]] = Protected(listed[-1], tuple(map(str.strip, cuts.split(","))))
+    for name in found:
+        find_column(name, names, "the protected groups")
+    return list(found.values())
+
+
+def protected_columns(model: Rules, protected: Any, names: Sequence[str]) -> list[str]:
+    """Which of a file's columns to read: those asked for, or else those that the fit protected."""
+    return [one.column for one in read_protected(protected or _remembered(model, names), names)]
+
+
+def _remembered(model: Rules, names: Sequence[str] | None = None) -> list[str]:
+    texts = model.provenance.protected
+    return [text for text in texts if names is None or {text, text.rpartition("=")[0]} & {*names}]
+
+
+def check_protection(protected: Sequence[str], favourable: bool, ignored: Sequence[str]) -> None:
+    """Refuse the flags that do not go together, before a file is read."""
+    if favourable and not protected:
+        raise RulewrightError("--favourable is about groups. Give --protected too.")
+    names = column_names((text.partition("=")[0] for text in protected), ignored)
+    if both := [name for name in column_names(ignored, names) if name in names]:
+        raise RulewrightError(
+            f"{both[0]!r} is both ignored and protected. Leave it out of --ignore: no rule tests a "
+            "protected column, but it is read for the groups."
+        )
+
+
+def protected_in(data: TrainingSet | Surveyed, protected: Any) -> list[Protected]:
+    """The columns that a fit must not test. A mistake in their cuts should not wait for the fit."""
+    if protected is None:
+        return []
+    names, target = [column.name for column in data.table.columns], data.labels.name
+    if target in set(column_names(as_texts(protected), names)) - set(names):
+        raise RulewrightError(f"{target!r} is the target, so it cannot be protected. Name another.")
+    found = read_protected(protected, names)
+    for one in found if isinstance(data, TrainingSet) else ():
+        _groups_of(data.table, one)
+    return found
+
+
+def _rules_testing(model: Rules, name: str) -> tuple[int, ...]:
+    rules = enumerate(model.rules, 1)
+    return tuple(number for number, rule in rules if any(t.column == name for t in rule.conditions))
+
+
+class Interval(NamedTuple):
+    """A figure with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class GroupFigures(NamedTuple):
+    """A figure is None where no row defines it. Ratios are to the best-treated group."""
+
+    group: Label | None  # None is the group of missing values.
+    rows: int
+    flagged: Interval
+    flagged_ratio: Interval | None
+    unflagged_ratio: Interval | None
+    event_rate: Interval | None
+    false_positive_rate: Interval | None
+    false_negative_rate: Interval | None
+
+
+class StandIn(NamedTuple):
+    """A test that says much about a row's group: a proxy for the protected column."""
+
+    column: str
+    test: str
+    rules: tuple[int, ...]  # By number.
+    group: Label | None
+    share_passing: float  # The group's share of the rows that pass the test.
+    share_failing: float
+    correlation: float
+
+
+class ColumnGroups(NamedTuple):
+    column: str
+    best_treated: Label | None
+    groups: tuple[GroupFigures, ...]
+    stand_ins: tuple[StandIn, ...]  # The strongest first.
+    tested_by: tuple[int, ...]  # The rules that test the column itself.
+
+
+@dataclass(frozen=True, repr=False)
+class GroupReport:
+    """What `model.groups` found. A row is flagged if it is predicted `positive`."""
+
+    positive: Label
+    favourable: bool  # Whether being flagged is a benefit.
+    columns: tuple[ColumnGroups, ...]
+    kind: Implementation | None = field(default=None, compare=False)
+
+    @property
+    def stand_ins(self) -> list[StandIn]:
+        return [one for column in self.columns for one in column.stand_ins]
+
+    def to_frame(self) -> Any:
+        """A row for each group, with each figure's interval in `_low` and `_high`."""
+        import polars as pl
+
+        rows, figures = [], GroupFigures._fields[2:]
+        names = [name + end for name in figures for end in ("", "_low", "_high")]
+        for column in self.columns:
+            for group in column.groups:
+                label = None if group.group is None else str(group.group)
+                numbers = (x for name in figures for x in getattr(group, name) or (None,) * 3)
+                rows.append((column.column, label, group.rows, *numbers))
+        schema: dict[str, Any] = {"column": pl.String, "group": pl.String, "rows": pl.Int64}
+        schema |= dict.fromkeys(names, pl.Float64)
+        return as_kind(pl.DataFrame(rows, schema, orient="row"), self.kind)
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{len(one.groups)} groups of {one.column!r}" for one in self.columns)
+        return f"<GroupReport: {sizes}; stand-ins: {[one.test for one in self.stand_ins]}>"
+
+
+def group_report(
+    model: Rules,
+    X: Any,
+    y: Any = None,
+    protected: Any = None,
+    *,
+    positive: Any = None,
+    favourable: bool | None = None,
+    sample_weight: Any = None,
+    watch: CategoryWatch | None = None,
+) -> GroupReport:
+    """See `RuleModel.groups`."""
+    head, rows = (
+        named_class(model, positive, "groups"),
+        labelled_table(model, X, y, sample_weight, watch),
+    )
+    table, weights = rows.table, rows.weights / rows.weights.max()
+    events = None if y is None else rows.true == head
+    if favourable is None:
+        favourable = model.provenance.favourable
+    flagged, columns = decision_of(model).predict(table) == head, []
+    for one in _wanted(model, X, protected):
+        groups = _groups_of(X, one)
+        best, figures = _figures(groups, flagged, events, weights, favourable)
+        stand_ins = sorted(_stand_ins(model, table, groups, weights), key=_strength)
+        tested_by = _rules_testing(model, groups.name)
+        columns.append(ColumnGroups(groups.name, best, figures, tuple(stand_ins), tested_by))
+    return GroupReport(plain_labels(model.classes)[head], favourable, tuple(columns), frame_kind(X))
+
+
+def groups_if_any(
+    model: Rules, X: Any, y: Any, protected: Any = None, **options: Any
+) -> GroupReport | None:
+    """For a larger result: the groups asked for, or else those that the fit protected."""
+    if protected is None or (isinstance(protected, str | list | tuple) and not protected):
+        protected = _remembered(model, open_container(X).names)
+        if absent := [text for text in _remembered(model) if text not in protected]:
+            notify(f"The data lacks the protected {listing(absent)}, so its groups are not shown.")
+        if protected and options.get("positive") is None and usual_class(model) is None:
+            notify(
+                "To see the protected groups, name the class that flags a row: score --positive."
+            )
+            return None
+        if not protected:
+            check_protection((), bool(options.get("favourable")), ())
+            return None
+    # The larger result has given the notice about categories.
+    return group_report(model, X, y, protected, watch=CategoryWatch(model), **options)
+
+
+def _wanted(model: Rules, X: Any, protected: Any) -> list[Protected]:
+    names = open_container(X).names
+    protected = _remembered(model) if protected is None else protected
+    if not isinstance(protected, str | list | tuple | None):
+        return [Protected(protected)]
+    if not protected:
+        raise RulewrightError("Name the protected column, as in protected='sex'.")
+    return read_protected(protected, names)
+
+
+def _groups_of(X: Any, protected: Protected) -> Grouping:
+    column, cells = row_column(X, protected.column, "protected")
+    if column.kind in CODED_KINDS:
+        if protected.cuts:
+            raise RulewrightError(
+                f"{column.name!r} holds categories, which cannot be cut. Protect it by name alone."
+            )
+        return grouping(X, protected.column)
+    present = cells == cells
+    cuts = sorted({_cut(text, column) for text in protected.cuts})
+    if not cuts:
+        if len(np.unique(cells[present])) <= _MOST_VALUES:
+            return grouping(X, protected.column)
+        cuts = np.unique(np.quantile(cells[present], [0.25, 0.5, 0.75], method="lower")).tolist()
+    texts = [example_text(cell_of(column, cut)) for cut in cuts]
+    inner = (f"> {low} and <= {high}" for low, high in pairwise(texts))
+    codes = np.where(present, np.searchsorted(cuts, cells.astype(np.float64)), len(cuts) + 1)
+    return Grouping(column.name, [f"<= {texts[0]}", *inner, f"> {texts[-1]}", None], codes)
+
+
+def _cut(text: str, column: Column) -> float:
+    value = read_word(text)
+    if isinstance(value, str | bool) or isinstance(value, int | float) != (
+        column.kind == "numeric"
+    ):
+        example = "25,61" if column.kind == "numeric" else "1960-12-31,1999-12-31"
+        raise RulewrightError(
+            f"{column.name!r} cannot be cut at {text!r}. Give the highest value of each group but "
+            f"the last, as in {column.name}={example}."
+        )
+    return as_number(value)
+
+
+def _estimate(share: Share) -> Interval:
+    return Interval(share.share, *share.interval())
+
+
+def _ratio(share: Share, best: Share) -> Interval | None:
+    if not best.share:
+        return None
+    if share is best:
+        return Interval(1.0, 1.0, 1.0)
+    return Interval(share.share / best.share, *share.ratio_interval(best))
+
+
+def _shares(groups: Grouping, part: NDArray[np.bool_], weights: Floats) -> list[Share | None]:
+    """For each group, the share of its weight that is in `part`."""
+    sums = Sums.of(groups.codes, len(groups.labels), weights, part)
+    return [share if (share := sums.rate(at)).rows else None for at in range(len(groups.labels))]
+
+
+def _figures(
+    groups: Grouping,
+    flagged: NDArray[np.bool_],
+    events: NDArray[np.bool_] | None,
+    weights: Floats,
+    favourable: bool,
+) -> tuple[Label | None, tuple[GroupFigures, ...]]:
+    rows = np.bincount(groups.codes[weights > 0], minlength=len(groups.labels)).tolist()
+    flags = {at: share for at, share in enumerate(_shares(groups, flagged, weights)) if share}
+    passes = {at: share.flipped() for at, share in flags.items()}
+    errors: list[list[Share | None]] = [[None] * len(rows)] * 3
+    if events is not None:
+        errors = [
+            _shares(groups, events, weights),
+            _shares(groups, flagged, weights * ~events),
+            _shares(groups, ~flagged, weights * events),
+        ]
+
+    def treatment(at: int) -> tuple[bool, bool, float, int]:
+        served = flags[at] if favourable else passes[at]
+        return groups.labels[at] is not None, rows[at] >= LEAST_ROWS, served.share, rows[at]
+
+    best = max(flags, key=treatment)
+    return groups.labels[best], tuple(
+        GroupFigures(
+            groups.labels[at],
+            rows[at],
+            _estimate(flags[at]),
+            _ratio(flags[at], flags[best]),
+            _ratio(passes[at], passes[best]),
+            *(_estimate(share) if (share := shares[at]) else None for shares in errors),
+        )
+        for at in flags
+    )
+
+
+def _stand_ins(model: Rules, table: Table, groups: Grouping, weights: Floats) -> Iterator[StandIn]:
+    """Tests that go with a group beyond chance, and either strongly or for nearly all they pass."""
+    tests: dict[Body, dict[int, None]] = {}
+    for number, rule in enumerate(model.rules, 1):
+        for body in [rule.conditions] if model.scale else [(test,) for test in rule.conditions]:
+            if body[0].column != groups.name:
+                tests.setdefault(body, {})[number] = None
+    sizes = np.bincount(groups.codes, weights, len(groups.labels))
+    whole, effective = sizes.sum(), effective_rows(weights)
+    varied = np.flatnonzero((sizes > 0) & (sizes < whole * (1 - 1e-12)))
+    chance = _FALSE_ALARMS / max(1, len(tests) * (len(varied) - 1))  # Bonferroni's correction.
+    least = NormalDist().inv_cdf(1 - chance / 2) / math.sqrt(effective)
+    for body, passing in zip(tests, _passing(list(tests), table, groups, weights), strict=True):
+        coverage = passing.sum() / whole
+        if not len(varied) or not 1e-12 < coverage < 1 - 1e-12:
+            continue
+        base, inside = sizes[varied] / whole, passing[varied] / passing.sum()
+        outside = np.clip((base - inside * coverage) / (1 - coverage), 0, 1)
+        phi = (inside - outside) * np.sqrt(coverage * (1 - coverage) / (base * (1 - base)))
+        pure = np.maximum(inside, outside) >= base + _LEAST_PURITY * (1 - base)
+        telling = (abs(phi) >= least) & ((abs(phi) >= LEAST_CORRELATION) | (pure & (base <= 0.5)))
+        if telling.any():
+            # Of two groups, whose figures mirror each other, name the one that passes.
+            at = int(np.argmax(np.where(telling, abs(phi) + 1e-9 * (phi > 0), 0)))
+            label, text = groups.labels[varied[at]], body_text(Rule(body, 0))
+            figures = float(inside[at]), float(outside[at]), float(phi[at])
+            yield StandIn(groups.name, text, tuple(tests[body]), label, *figures)
+
+
+def _strength(stand_in: StandIn) -> float:
+    return -abs(stand_in.correlation)
+
+
+def _passing(tests: list[Body], table: Table, groups: Grouping, weights: Floats) -> Floats:
+    """The weight of each group's rows that pass each test."""
+    columns = {column.name: column for column in table.columns}
+    sums = np.zeros((len(tests), len(groups.labels)))
+    for start in range(0, len(tests), _TESTS_TOGETHER):
+        matcher = Matcher(tests[start : start + _TESTS_TOGETHER], columns)
+        for rows, block in blocks(table, table.columns, _BLOCK_ROWS):
+            for at, hits in enumerate(matcher.fired(block), start):
+                sums[at] += np.bincount(groups.codes[rows], weights[rows] * hits, sums.shape[1])
+    return sums

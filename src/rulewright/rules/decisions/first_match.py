@@ -1,0 +1,190 @@
+"""Lists and sets: the rules are tried in an order, and the first that fires decides."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rulewright.rules.decisions.base import RECOUNT, VISIBLE, Decision, Floats
+from rulewright.rules.decisions.expression import Case, FirstOf
+from rulewright.rules.decisions.matcher import Block
+from rulewright.rules.decisions.reasons import Reason, reasons_of_list
+from rulewright.rules.decisions.shares import (
+    class_counts_of,
+    expected_shares,
+    rule_probabilities,
+    set_order,
+)
+from rulewright.rules.labels import plain_labels
+from rulewright.rules.rule import Label, Rule, rule_numbers, rule_place
+from rulewright.rules.text.phrases import body_text, class_texts
+from rulewright.runtime.errors import notify
+from rulewright.tables.table import Table
+
+# Decided rows leave between two stages of rules, if so many do that it repays the copy.
+_MIN_DECIDED_SHARE = 0.3
+
+
+class FirstMatch(Decision):
+    title, meaning = "RULE LIST", "the first rule that fires decides"
+    counts_decided_rows = True
+
+    def predict(self, table: Table) -> NDArray[np.intp]:
+        return self.heads.take(self.decide(table))
+
+    def decide(self, table: Table) -> NDArray[np.intp]:
+        decided = np.empty(table.n_rows, np.intp)
+        outcomes = np.array([*self.order, self.model.n_rules])
+        for rows, block in self._blocks(table):
+            decided[rows] = outcomes.take(self._failures(block))
+        return decided
+
+    def probabilities(self, table: Table) -> Floats:
+        return self.rule_probabilities.take(self.decide(table), axis=0)
+
+    def rates(self, table: Table) -> Floats:
+        return self.rule_rates().take(self.decide(table), axis=0)
+
+    def ranking(self, table: Table, head: int) -> Floats:
+        return self.rule_ranking(head).take(self.decide(table))
+
+    @cached_property
+    def rule_probabilities(self) -> Floats:
+        """Each [rule, class], with the default rule last."""
+        return rule_probabilities(self.model)
+
+    def rule_rates(self) -> Floats:
+        """Each class's rate among the rows that each rule decides."""
+        self.check_counted()
+        return self._expected
+
+    def rule_ranking(self, head: int) -> Floats:
+        return (self.rule_probabilities if self.uncounted else self._expected)[:, head]
+
+    @property
+    def decided_rules(self) -> Sequence[Rule] | None:
+        """The rules and the default, with the counts of the rows that each decides, if known."""
+        return self.model.every_rule
+
+    def reasons(self, head: int) -> list[Reason]:
+        return reasons_of_list(self.model, self.order, head)
+
+    def expression(self, output: str, wanted: int | None = None) -> FirstOf:
+        answers: Sequence[Label]
+        if output == "total":
+            raise self._no_total()
+        if output in ("probability", "rate"):
+            shares = self.rule_rates() if output == "rate" else self.rule_probabilities
+            classes = self.heads if wanted is None else wanted
+            answers = shares[np.arange(len(shares)), classes].tolist()
+        elif output == "rule":
+            answers = rule_numbers(self.model).tolist()
+        else:
+            labels = plain_labels(self.model.classes)
+            answers = [labels[head] for head in self.heads]
+        cases = []
+        for at in (*self.order, self.model.n_rules):
+            cases.append(self._case(at, answers[at]))
+            if not cases[-1].tests:
+                break
+        return FirstOf(cases)
+
+    def cases(self) -> list[Case]:
+        """The rules as they are tried. Each one's value is its class and its probabilities."""
+        labels, shares = plain_labels(self.model.classes), self.rule_probabilities.tolist()
+        tried = zip(self.expression("rule").cases, (*self.order, self.model.n_rules), strict=False)
+        return [case._replace(value=(labels[self.heads[at]], shares[at])) for case, at in tried]
+
+    def texts(self) -> list[str]:
+        names = class_texts(self.model)
+        texts = [f"IF {body_text(rule)} THEN {names[rule.head]}" for rule in self.model.rules]
+        return [*texts, f"ELSE {names[self.model.default.head]}"]
+
+    def importances(self) -> dict[str, float]:
+        """A rule is worth its fall in Gini impurity."""
+        left, worths = np.array(self.model.class_counts), []
+        for rule in self.model.rules:
+            counts = np.array(rule.counts or 0 * left)
+            rest = np.maximum(left - counts, 0)
+            worths.append(max(0.0, _impurity(left) - _impurity(counts) - _impurity(rest)))
+            left = rest if self.counts_decided_rows else left
+        return self._shared_out(worths)
+
+    @cached_property
+    def is_tilted(self) -> bool:
+        return any(
+            np.abs(shares - expected_shares(self.model, rule)).max() > VISIBLE
+            for rule, shares in zip(self.model.every_rule, self.rule_probabilities, strict=True)
+            if any(rule.counts)
+        )
+
+    @cached_property
+    def uncounted(self) -> str:
+        counted = [bool(rule.counts) or rule.rate is not None for rule in self.model.every_rule]
+        if all(counted) or not any(counted):
+            return "" if all(counted) else "This model"
+        at = counted.index(False)
+        is_default = at == self.model.n_rules
+        return "The default rule" if is_default else rule_place(self.model, at).capitalize()
+
+    @cached_property
+    def _expected(self) -> Floats:
+        rules = self.decided_rules or self.model.every_rule
+        return np.array([expected_shares(self.model, rule) for rule in rules])
+
+    def _failures(self, block: Block) -> NDArray[np.int32]:
+        """For each row, how many rules fail before one fires."""
+        total = failed = np.zeros(block.n_rows, np.int32)
+        places = np.arange(block.n_rows)  # Of the rows that are still in the block.
+        tried = 0
+        for group, matcher in self._stages:
+            waiting = failed == tried
+            if np.count_nonzero(waiting) < (1 - _MIN_DECIDED_SHARE) * block.n_rows:
+                total[places] = failed
+                kept = waiting.nonzero()[0]
+                block, places = block.take(kept), places[kept]
+                failed, waiting = failed[kept], waiting[kept]
+            if not block.n_rows:
+                break
+            failed += matcher.first_fired(block) * waiting
+            tried += len(group)
+        total[places] = failed
+        return total
+
+
+class SurestRule(FirstMatch):
+    """A set. Its rules count all the rows that they cover, and those counts give their order."""
+
+    title, meaning = "RULE SET", "of the rules that fire, the surest of its class decides"
+    counts_decided_rows = False
+
+    @cached_property
+    def order(self) -> list[int]:
+        model = self.model
+        heads, counts = [rule.head for rule in model.rules], [rule.counts for rule in model.rules]
+        return set_order(heads, counts, class_counts_of(model), model.class_weights)
+
+    @property
+    def decided_rules(self) -> Sequence[Rule] | None:
+        rules, decided = self.model.every_rule, self._recorded.decided
+        if self.model.n_rules < 2:
+            return rules
+        is_sound = all(len(row) == len(self.labels) and min(row) >= 0 for row in decided)
+        if len(decided) != len(rules) or not is_sound:
+            return None
+        return [rule._replace(counts=row) for rule, row in zip(rules, decided, strict=True)]
+
+    def rule_rates(self) -> Floats:
+        rates = super().rule_rates()
+        if self.decided_rules is None:
+            notify(
+                "This set does not record the rows that each rule decides, so each rate is that of "
+                f"all the rows that the rule covers. Where rules overlap, recount it: {RECOUNT}."
+            )
+        return rates
+
+
+def _impurity(counts: Floats) -> float:
+    total = float(counts.sum())
+    return total - float(counts @ (counts / total)) if total else 0.0

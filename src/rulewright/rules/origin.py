@@ -1,0 +1,150 @@
+"""How a model was made, and what was measured of it. A model file keeps this as `origin`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from msgspec.structs import asdict, fields
+
+from rulewright.tables.reading import Reading
+
+
+class _Record(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    pass
+
+
+class Fingerprint(_Record, frozen=True):
+    columns: tuple[str, ...]
+    digest: str
+
+
+class ColumnSelection(_Record, frozen=True):
+    method: str
+    columns: tuple[str, ...]
+
+
+class FrontSummary(_Record, frozen=True):
+    """A model that a budgeted search found. Its figures are those to expect of new rows."""
+
+    n_conditions: int
+    n_rules: int
+    accuracy: float | None
+    loss: float | None
+    chosen: bool
+    settings: dict[str, Any] = {}
+
+
+class CutNote(_Record, frozen=True):
+    """What a model was last cut for."""
+
+    positive: str
+    cost: float | None = None
+    share: float | None = None
+    review: float | None = None
+    min_precision: float | None = None
+
+
+class RateRecord(_Record, frozen=True):
+    """What rates need beyond the counts. It holds only for the rules that have this digest."""
+
+    rules: str = ""
+    decided: tuple[tuple[float, ...], ...] = ()  # Of a set: each [rule, class]'s decided rows.
+    calibration: tuple[float, ...] = ()  # Of a scorecard: a slope, then each class's offset.
+
+
+class Performance(msgspec.Struct, frozen=True):
+    """`recall`, `lift` and `precision` are of the share `review` of the rows, highest rates first.
+
+    `flagged` is the share that the model itself puts in the class, which may be more or less.
+    """
+
+    positive: str
+    base_rate: float
+    roc_area: float
+    average_precision: float
+    review: float
+    recall: float
+    lift: float
+    precision: float
+    flagged: float
+    flagged_recall: float
+    value_recall: float | None = None  # The share of the events' value that the review finds.
+    curve: tuple[float, ...] = ()  # The recall at each of CURVE_REVIEWS.
+    flagged_value: float | None = None  # The share of the events' value in the flagged rows.
+
+    @property
+    def flagged_precision(self) -> float | None:
+        return self.flagged_recall * self.base_rate / self.flagged if self.flagged else None
+
+
+class HeldOut(msgspec.Struct, frozen=True):
+    """A model's figures on rows that it did not learn from."""
+
+    source: str  # The test file's name, or "" for cross-validation.
+    rows: int
+    folds: int
+    accuracy: float
+    majority_accuracy: float
+    performance: Performance | None
+
+
+class HeldOutRecord(_Record, frozen=True):
+    rules: str  # The digest of the rules that were measured.
+    cv: HeldOut | None = None
+    test: HeldOut | None = None
+
+
+class Origin(_Record, frozen=True):
+    learner: str = ""
+    settings: dict[str, Any] = {}  # Those that differ from the learner's defaults.
+    rows: int | None = None
+    version: str = ""
+    weighted: bool = False
+    rules_examined: int | None = None
+    expert_rules: int = 0  # How many of the first rules were given, and not learned.
+    selection: ColumnSelection | None = None
+    trials: int | None = None
+    front: tuple[FrontSummary, ...] = ()
+    interrupted: bool = False
+    taught: bool = False  # Whether a teacher took part in a budgeted search.
+    protected: tuple[str, ...] = ()
+    favourable: bool = False
+    data: str = ""
+    reading: Reading = Reading()
+    fingerprint: Fingerprint | None = None
+    rates: RateRecord | None = None
+    cut: CutNote | None = None
+    validation: HeldOutRecord | None = None
+    unknown: dict[str, Any] = {}  # A file's other keys, which are kept as they are.
+
+    @classmethod
+    def read(cls, stored: Mapping[str, Any]) -> "Origin":
+        """Anyone may have edited a file's origin, so what does not fit is kept and not used."""
+        known, unknown = {}, {}
+        for key, part in stored.items():
+            try:
+                known[key] = msgspec.convert(part, _TYPES[key])
+            except (KeyError, msgspec.ValidationError):
+                unknown[key] = part
+        return cls(**known, unknown=unknown)
+
+    def to_dict(self) -> dict[str, Any]:
+        """As JSON holds it."""
+        stored = msgspec.json.decode(msgspec.json.encode(self))
+        settings: dict[str, Any] = {"settings": {}} if self.learner else {}
+        return dict(stored.pop("unknown", {}) | settings | stored)
+
+    def but(self, **changes: Any) -> "Origin":
+        return Origin(**asdict(self) | changes)
+
+    @property
+    def is_directed(self) -> bool:
+        return any(name in self.settings for name in ("monotonic_cst", "increasing", "decreasing"))
+
+    @property
+    def aim(self) -> Mapping[str, Any]:
+        """The class, and any review budget, that the model was last cut or learned for."""
+        return self.settings if self.cut is None else asdict(self.cut)
+
+
+_TYPES = {field.name: field.type for field in fields(Origin) if field.name != "unknown"}

@@ -1,0 +1,68 @@
+"""Conditions, classes and figures, in the words of rule text."""
+
+from datetime import date
+
+import numpy as np
+
+from rulewright.rules.labels import plain_labels
+from rulewright.rules.points_table import bands_of
+from rulewright.rules.rule import MISSING_OPS, ORDER_OPS, Condition, Rule, Rules, Scale, Value
+from rulewright.rules.text.lexer import label_text, name_text, number_text
+
+
+def condition_text(condition: Condition) -> str:
+    return f"{name_text(condition.column)} {_test_text(condition)}"
+
+
+def _test_text(condition: Condition) -> str:
+    _, op, value = condition
+    return op if op in MISSING_OPS else f"{op} {_value_text(value)}"
+
+
+def _value_text(value: Value) -> str:
+    assert value is not None
+    if isinstance(value, tuple):
+        return "{" + ", ".join(map(name_text, value)) + "}"
+    if isinstance(value, bool | np.bool_):
+        return label_text(bool(value))
+    return label_text(value) if isinstance(value, str | date) else number_text(value)
+
+
+def band_texts(model: Rules) -> list[str]:
+    """The tests of each band of a points table, without their column."""
+    texts = [" AND ".join(map(_test_text, rule.conditions)) for rule in model.rules]
+    columns = {column.name: column for column in model.columns}
+    for name, bands in bands_of(model).items():
+        tests = [test for at in bands for test in model.rules[at].conditions]
+        listed = {value for test in tests if test.op in ("in", "=") for value in test.categories}
+        if any(test.op in ORDER_OPS for test in tests):
+            listed = set(columns[name].categories)
+        for at in bands:
+            first, *rest = model.rules[at].conditions
+            if first.op == "not in" and not rest and set(first.categories) == listed:
+                texts[at] = "other"
+    return texts
+
+
+def body_text(rule: Rule) -> str:
+    """The conditions of a rule, joined by AND; "true" if it has none."""
+    return " AND ".join(map(condition_text, rule.conditions)) or "true"
+
+
+def class_texts(model: Rules) -> list[str]:
+    return [label_text(label) for label in plain_labels(model.classes)]
+
+
+def scale_text(scale: Scale) -> str:
+    score, odds, double = map(number_text, scale)
+    return f"{score} points at odds of {odds} to 1, {double} points to double"
+
+
+def rate_text(rate: float) -> str:
+    """Three digits, so that a rare event's rate does not read 0.0%."""
+    return f"{rate * 100:#.3g}".removesuffix(".") + "%" if rate else "0%"
+
+
+def percent_text(share: float) -> str:
+    """Only a rule with no mistakes shows 100%."""
+    return "100%" if share == 1 else f"{min(share, 0.999):.1%}"

@@ -1,0 +1,1 @@
+"""What every part needs of its process: errors, checks, files, time, threads and clusters."""

@@ -1,0 +1,85 @@
+"""Cores, threads and free memory."""
+
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from numbers import Integral
+from pathlib import Path
+from typing import TypeVar
+
+from rulewright.runtime.errors import RulewrightError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """Read `n_jobs` as scikit-learn does: None is one, -1 is every core, -2 all but one."""
+    if n_jobs is None:
+        return 1
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise RulewrightError(f"n_jobs is {n_jobs!r}. Give a number of threads, or -1 for all.")
+    return n_jobs if n_jobs > 0 else max(1, count_cores() + 1 + n_jobs)
+
+
+def count_cores(physical: bool = False) -> int:
+    """The cores that this process may use, within its affinity and its container's quota."""
+    import joblib  # It is slow to load, and most fits never ask.
+
+    return int(joblib.cpu_count(only_physical_cores=physical))
+
+
+def run_all(
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    n_jobs: int,
+    meanwhile: Callable[[], None] | None = None,
+) -> list[Result]:
+    """Do each item of work. With something to do `meanwhile`, this thread stays free for it."""
+    if meanwhile is None and (n_jobs == 1 or len(items) < 2):
+        return [work(item) for item in items]
+    pool = ThreadPoolExecutor(n_jobs)
+    try:
+        futures = [pool.submit(work, item) for item in items]
+        while meanwhile and wait(futures, timeout=0.1).not_done:
+            meanwhile()
+        return [future.result() for future in futures]
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for the rest.
+
+
+# Anything smaller is not worth asking the system about.
+_SMALL = 50_000_000
+
+
+def bytes_to_learn(n_rows: int, n_columns: int) -> int:
+    """The learner's bins take 2 bytes a cell, and its labels, weights and row lists 40 a row."""
+    return n_rows * (2 * n_columns + 40)
+
+
+def check_memory(needed: int, what: str, cure: str) -> None:
+    if needed > _SMALL and needed > (free := available_memory()):
+        raise RulewrightError(
+            f"{what} would need about {_size(needed)} of memory, and {_size(free)} is free. {cure}"
+        )
+
+
+def available_memory() -> int:
+    import psutil
+
+    limits = [psutil.virtual_memory().available]
+    used = psutil.Process().memory_info()
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):  # A container's own limit.
+        with suppress(FileNotFoundError, NotADirectoryError, PermissionError, ValueError):
+            limits.append(int(Path("/sys/fs/cgroup", name).read_text()) - used.rss)
+    if sys.platform == "linux":
+        import resource
+
+        limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+        limits += [] if limit == resource.RLIM_INFINITY else [limit - used.vms]
+    return max(0, int(min(limits)))
+
+
+def _size(n_bytes: int) -> str:
+    return f"{n_bytes / 1e9:,.1f} GB" if n_bytes >= 1e9 else f"{n_bytes / 1e6:,.0f} MB"

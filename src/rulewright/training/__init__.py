@@ -1,1 +1,0 @@
-"""What the learners share: bins, weights, the search for a rule, and the covering loop."""

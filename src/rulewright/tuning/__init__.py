@@ -1,1 +1,0 @@
-"""Spending a budget on a rule learner's settings."""

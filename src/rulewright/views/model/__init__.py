@@ -1,0 +1,1 @@
+"""Models and their figures, as text, pictures and a report."""

@@ -1,0 +1,59 @@
+"""What changed between two models, as text and as JSON."""
+
+from typing import Any
+
+from rulewright.rules.assess.diff import ModelDiff, Swap
+from rulewright.rules.json_format import json_value
+from rulewright.rules.text.phrases import percent_text
+from rulewright.runtime.errors import counted
+from rulewright.views.terminal import printable, text_table
+
+_MOST_SHOWN = 30
+
+
+def diff_text(found: ModelDiff) -> str:
+    rules = "\n".join(map(printable, str(found).split("\n")))
+    return f"{rules}\n\n{_swaps_text(found)}" if found.swaps else rules
+
+
+def _swaps_text(found: ModelDiff) -> str:
+    swaps, positive = found.swaps[:_MOST_SHOWN], found.positive
+    moved = {
+        way: sum(one.rows for one in found.swaps if one.swap == way)
+        for way in ("in", "out", "other")
+    }
+    rows = counted(sum(one.rows for one in found.swaps), "row")
+    lead = f"Of {rows}, {sum(moved.values()):,} change prediction"
+    if positive is not None:
+        lead += f": {moved['in']:,} swap in to {positive}, and {moved['out']:,} swap out of it"
+    header = ["swap", "old", "new", "rows", "share"]
+    if swaps[0].event_rate is not None:
+        header += [f"rate of {positive}", "95% interval"]
+    elif swaps[0].old_right is not None:
+        header += ["old right", "new right"]
+    lines = [printable(lead + "."), text_table(header, map(_cells, swaps), "lll")]
+    if left := len(found.swaps) - len(swaps):
+        lines.append(f"And {counted(left, 'more pair')} of predictions, which --json lists.")
+    return "\n".join(lines)
+
+
+def _cells(swap: Swap) -> list[object]:
+    cells = [swap.swap, swap.old, swap.new, f"{swap.rows:,}", percent_text(swap.share)]
+    if swap.event_rate is not None:
+        return [*cells, percent_text(swap.event_rate), f"{swap.low:.1%} to {swap.high:.1%}"]
+    shares = (swap.old_right, swap.new_right)
+    return [*cells, *(percent_text(share) for share in shares if share is not None)]
+
+
+def diff_json(found: ModelDiff) -> dict[str, Any]:
+    return {
+        **{
+            kind: [json_value(one._asdict()) for one in found.changes if one.change == kind]
+            for kind in ("added", "dropped", "changed")
+        },
+        "unchanged": found.unchanged,
+        "recounted": found.recounted,
+        "settings": [one._asdict() for one in found.settings],
+        "positive": json_value(found.positive),
+        "swaps": [json_value(one._asdict()) for one in found.swaps] or None,
+    }

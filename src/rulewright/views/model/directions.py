@@ -1,0 +1,57 @@
+"""Whether a model keeps its directions, as text and as JSON."""
+
+from typing import Any
+
+from rulewright.rules.assess.directions import DirectionCheck, Violation
+from rulewright.rules.json_format import json_value
+from rulewright.rules.text.lexer import example_text, name_text
+from rulewright.rules.text.phrases import rate_text
+from rulewright.views.terminal import printable, text_table
+
+_WORDS = {1: "increasing", -1: "decreasing"}
+
+
+def directions_text(check: DirectionCheck) -> str:
+    broken = {violation.column: violation for violation in check.violations}
+    what = "prediction and rate" if check.rates_checked else "prediction"
+    lines = [printable(f"Directions of the {what} of {check.positive}, for every possible row")]
+    for name, direction in check.directions.items():
+        start = f"{name_text(name)}, {_WORDS[direction]}"
+        if name in broken:
+            lines.append(f"{start}: BROKEN, as by these two rows")
+            lines += (f"    {line}" for line in _rows_lines(broken[name]))
+        else:
+            lines.append(f"{start}: holds")
+    if not check.rates_checked:
+        lines.append("Rates are not checked, as a rule has no counts. Recount it with score --out.")
+    return "\n".join(lines)
+
+
+def _rows_lines(violation: Violation) -> list[str]:
+    name, rates = violation.column, violation.rates
+    rows = (
+        [
+            example_text(violation.rows[side][name]),
+            violation.predictions[side],
+            "-" if rates is None else rate_text(rates[side]),
+            ", ".join(str(number or "default") for number in violation.rules[side]) or "-",
+        ]
+        for side in (0, 1)
+    )
+    lines = text_table([name, "prediction", "rate", "rule"], rows, "rlrl").split("\n")
+    shared = [
+        f"{name_text(other)} {'is missing' if value is None else f'= {example_text(value)}'}"
+        for other, value in violation.rows[0].items()
+        if other != name
+    ]
+    return [*lines, f"In both: {', '.join(shared)}"] if shared else lines
+
+
+def directions_json(check: DirectionCheck) -> dict[str, Any]:
+    return {
+        "positive": json_value(check.positive),
+        "columns": {name: _WORDS[direction] for name, direction in check.directions.items()},
+        "hold": not check.violations,
+        "rates_checked": check.rates_checked,
+        "violations": [json_value(violation._asdict()) for violation in check.violations],
+    }

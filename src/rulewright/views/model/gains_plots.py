@@ -1,0 +1,89 @@
+"""The gains chart of a ranking, and how a model's rates move from group to group."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
+
+from rulewright.rules.assess.curve import Gains
+from rulewright.rules.assess.monitor import Monitoring
+from rulewright.rules.assess.performance import CURVE_REVIEWS
+from rulewright.rules.origin import Performance
+from rulewright.views.model.checks import budget_text, group_name
+from rulewright.views.plot_labels import keep_clear, keep_line_clear, label_point
+from rulewright.views.style import BLUE, GREEN, GREY, INK, VERMILION, literal, new_figure
+
+_SIZE = 4.5, 3.7  # Inches: small, so that the text stays legible on a phone.
+_MOST_POINTS = 400
+_MOST_TICKS = 12
+_OTHER_LINES = (VERMILION, "dashed"), (GREEN, "dashdot"), (GREY, "solid")
+
+
+def gains_figure(
+    curve: Gains, name: str, review: float, event: str, others: Mapping[str, Performance]
+) -> Figure:
+    """The events found against the rows reviewed, for some rows and for `others` by name."""
+    figure = new_figure(*_SIZE)
+    ax = figure.add_subplot()
+    x, y = curve.rows / curve.rows[-1], curve.events / curve.events[-1]
+    if len(x) > _MOST_POINTS:
+        even = np.linspace(0, 1, _MOST_POINTS)
+        x, y = even, np.interp(even, x, y)
+    ax.plot(x, y, color=BLUE, lw=2, label=literal(name, longest=28), zorder=3)
+    keep_line_clear(ax, list(zip(x, y, strict=True)))
+    for (label, found), (color, dashes) in zip(others.items(), _OTHER_LINES, strict=False):
+        line = (0, *CURVE_REVIEWS), (0, *found.curve)
+        ax.plot(*line, color=color, ls=dashes, lw=1.2, label=literal(label, longest=28))
+        keep_line_clear(ax, list(zip(*line, strict=True)))
+    ax.plot([0, 1], [0, 1], color=GREY, lw=0.9, ls=":", label="picking at random")
+    point = review, curve.recall_at(review)
+    ax.plot([review, review], [0, point[1]], color=INK, lw=0.6)
+    ax.plot(*point, "o", color=BLUE, mec="white", ms=8, zorder=4)
+    keep_clear(ax, [point])
+    label_point(ax, f"{point[1]:.1%} at {budget_text(review)}", point, INK)
+    ax.set(xlim=(0, 1), ylim=(0, 1.02), xlabel="rows reviewed, highest rates first")
+    ax.set_ylabel(f"“{literal(event, longest=24)}” rows found")
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    _finish(ax)
+    ax.legend(loc="lower right", frameon=False, fontsize=9)
+    return figure
+
+
+def groups_figure(result: Monitoring) -> Figure:
+    """The rate among flagged rows above the base rate. If only the gap closes, the rules decay."""
+    figure = new_figure(*_SIZE)
+    ax, groups = figure.add_subplot(), result.groups
+    if result.performance is None:
+        lines = {"accuracy": [group.accuracy for group in groups]}
+    else:
+        precisions = [g.performance.flagged_precision if g.performance else None for g in groups]
+        lines = {"rate among flagged rows": precisions} if any(precisions) else {}
+        lines["base rate"] = [group.base_rate for group in groups]
+    marker = "o" if len(groups) <= 40 else ""
+    for label, shares in lines.items():
+        color, dashes = (INK, "dashed") if label == "base rate" else (BLUE, "solid")
+        ax.plot(
+            np.array(shares, np.float64), color=color, ls=dashes, marker=marker, ms=4, label=label
+        )
+    names = [literal(group_name(group), longest=14) for group in groups]
+    ax.xaxis.set_major_locator(MaxNLocator(_MOST_TICKS + 1, integer=True, min_n_ticks=1))
+    ax.xaxis.set_major_formatter(
+        FuncFormatter(lambda at, _: names[int(at)] if 0 <= at < len(names) else "")
+    )
+    if max(map(len, names)) * min(len(names), _MOST_TICKS) > 36:
+        ax.tick_params(axis="x", labelrotation=90)
+    ax.set(xlim=(-0.5, len(groups) - 0.5), xlabel=literal(result.by, longest=40))
+    ax.set_ylim(0, ax.get_ylim()[1] * 1.05)
+    _finish(ax)
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, fontsize=9)
+    return figure
+
+
+def _finish(ax: Axes) -> None:
+    ax.yaxis.set_major_formatter(FuncFormatter(lambda share, _: budget_text(share)))
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(axis="y", color="#e6e9ee", lw=0.7)
+    ax.set_axisbelow(True)
+    ax.tick_params(labelsize=9, color=GREY)

@@ -1,0 +1,158 @@
+"""How a model treats protected groups: one section, for a terminal, the report and JSON."""
+
+import textwrap
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from rulewright.rules.assess.protected import LEAST_ROWS, ColumnGroups, GroupReport, Interval
+from rulewright.rules.json_format import json_value
+from rulewright.rules.rule import Label
+from rulewright.runtime.errors import listing
+from rulewright.views.model.rule_layout import with_short_sets
+from rulewright.views.terminal import printable, text_table
+
+CAUTION = "These are figures about these rows. They do not show that a model is fair or lawful."
+_MOST_SHOWN = 10
+
+
+class Figure(NamedTuple):
+    value: str
+    interval: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.value} {self.interval}".strip()
+
+
+class SectionTable(NamedTuple):
+    lead: str
+    header: list[str]
+    rows: list[list[Any]]  # The first cell of a row names it.
+
+
+class GroupTable(NamedTuple):
+    column: str
+    tables: list[SectionTable]
+    notes: list[str]
+
+
+def sections(report: GroupReport, positive: str) -> list[GroupTable]:
+    """`positive` is what to call the class that flags a row."""
+    return [
+        GroupTable(one.column, list(_tables(report, one, positive)), list(_notes(one)))
+        for one in report.columns
+    ]
+
+
+def _tables(report: GroupReport, column: ColumnGroups, positive: str) -> Iterator[SectionTable]:
+    groups = column.groups
+    treatment = (
+        "most, as being flagged is a benefit"
+        if report.favourable
+        else "least, as being flagged is taken to be a harm"
+    )
+    yield SectionTable(
+        f"A row is flagged if it is predicted {positive}. Ratios are to the best-treated group, "
+        f"{_name(column.best_treated)}, which is flagged {treatment}. Brackets hold 95% intervals.",
+        ["group", "rows", "flagged", "ratio", "ratio not flagged"],
+        [
+            [
+                _name(one.group),
+                Figure(f"{one.rows:,}"),
+                _percent(one.flagged),
+                *(_ratio(ratio) for ratio in (one.flagged_ratio, one.unflagged_ratio)),
+            ]
+            for one in groups
+        ],
+    )
+    if any(one.event_rate for one in groups):
+        yield SectionTable(
+            f"The false positive rate is the share flagged among rows that are not {positive}. "
+            "The false negative rate is the share not flagged among those that are.",
+            ["group", f"truly {positive}", "false positives", "false negatives"],
+            [
+                [
+                    _name(one.group),
+                    *map(
+                        _percent, (one.event_rate, one.false_positive_rate, one.false_negative_rate)
+                    ),
+                ]
+                for one in groups
+            ],
+        )
+    if column.stand_ins:
+        yield SectionTable(
+            f"These tests stand in for {column.column}. Each shows a group's share of the rows "
+            "that pass it and of those that fail it, and its correlation with the group.",
+            ["test", "rules", "group", "pass", "fail", "corr."],
+            [
+                [
+                    with_short_sets(one.test),
+                    listing(one.rules, _MOST_SHOWN),
+                    _name(one.group),
+                    Figure(f"{one.share_passing:.1%}"),
+                    Figure(f"{one.share_failing:.1%}"),
+                    Figure(f"{one.correlation:+.2f}"),
+                ]
+                for one in column.stand_ins
+            ],
+        )
+
+
+def _notes(column: ColumnGroups) -> Iterator[str]:
+    if column.tested_by:
+        numbers = listing(column.tested_by, _MOST_SHOWN)
+        rules = f"rule{'s' * (len(column.tested_by) > 1)} {numbers}"
+        yield f"The model tests {column.column} itself, in {rules}."
+    if not column.stand_ins:
+        yield f"No single test was found to stand in for {column.column}. Several together may."
+    small = [one for one in column.groups if one.rows < LEAST_ROWS or one.group is None]
+    if small and column.best_treated not in [one.group for one in small]:
+        yield f"Missing values and groups of under {LEAST_ROWS} rows are not taken as best."
+
+
+def _name(group: Label | None) -> str:
+    return "(missing)" if group is None else str(group)
+
+
+def _percent(estimate: Interval | None) -> Figure:
+    if estimate is None:
+        return Figure("-")
+    return Figure(
+        f"{estimate.value:.1%}", f"({100 * estimate.low:.1f} to {100 * estimate.high:.1f})"
+    )
+
+
+def _ratio(estimate: Interval | None) -> Figure:
+    if estimate is None:
+        return Figure("-")
+    value, low, high = estimate
+    return Figure(f"{value:.2f}", f"({low:.2f} to {high:.2f})" if low < high else "")
+
+
+def groups_text(report: GroupReport, rows: str = "") -> str:
+    """`rows` says which rows these are, if that is not plain."""
+    parts = []
+    for section in sections(report, str(report.positive)):
+        parts.append(printable(f"Groups of {section.column}{rows and ', on '}{rows}"))
+        for lead, header, cells in section.tables:
+            sides = "".join("r" if isinstance(cell, Figure) else "l" for cell in cells[0])
+            parts.append(
+                f"{textwrap.fill(printable(lead), 96)}\n{text_table(header, cells, sides)}"
+            )
+        parts.append("\n".join(map(printable, section.notes)))
+    return "\n\n".join(filter(None, [*parts, CAUTION]))
+
+
+def protected_json(report: GroupReport) -> dict[str, Any]:
+    return {
+        "positive": json_value(report.positive),
+        "favourable": report.favourable,
+        "columns": _plain(report.columns),
+        "caution": CAUTION,
+    }
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "_asdict"):
+        return {name: _plain(item) for name, item in value._asdict().items()}
+    return list(map(_plain, value)) if isinstance(value, tuple) else json_value(value)

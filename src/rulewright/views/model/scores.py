@@ -1,0 +1,152 @@
+"""A model's figures on labelled rows, as text for a terminal and as JSON."""
+
+from typing import Any
+
+from rulewright.rules.assess.confusion import Confusion
+from rulewright.rules.assess.evaluate import Evaluation, RuleFigures, remarks
+from rulewright.rules.assess.monitor import RARE, Monitoring
+from rulewright.rules.assess.performance import stated_review
+from rulewright.rules.decisions import decision_of
+from rulewright.rules.json_format import json_value
+from rulewright.rules.rule import Rules
+from rulewright.runtime.errors import counted
+from rulewright.views.model.checks import (
+    amount_text,
+    check_json,
+    check_remarks,
+    checks_text,
+    groups_json,
+    percent_or_dash,
+    performance_json,
+    performance_lines,
+)
+from rulewright.views.model.rule_layout import with_short_sets
+from rulewright.views.terminal import printable, text_table
+
+_WIDEST_MATRIX = 30
+_MISTAKES_SHOWN = 20
+
+
+def score_text(model: Rules, result: Monitoring, width: int | None = None) -> str:
+    """On a terminal, which has a `width`, long sets are shortened."""
+    evaluation, rows = result.evaluation, counted(result.overall.rows, "row")
+    if evaluation is None:
+        parts = [f"How often each rule fires, on {rows} with no labels", checks_text(model, result)]
+        parts.append("\n".join(check_remarks(result)))
+    else:
+        confusion, unit = evaluation.confusion, "weight" if result.weighted else "rows"
+        accuracy = (
+            f"Accuracy {percent_or_dash(confusion.accuracy)} on {rows}"
+            f"{', each counted by its weight' * result.weighted} "
+            f"(balanced {percent_or_dash(confusion.balanced_accuracy)}; "
+            f"always the largest class {percent_or_dash(confusion.majority_accuracy)})"
+        )
+        ranking = (
+            [*map(printable, performance_lines(found))] if (found := result.performance) else []
+        )
+        lead = [*ranking, accuracy] if is_about_rare_event(model, result) else [accuracy, *ranking]
+        parts = ["\n".join(lead), confusion_text(confusion, unit), classes_text(confusion, unit)]
+        parts += [_rules_text(model, evaluation, result.weighted), checks_text(model, result)]
+        parts.append("\n".join([*remarks(model, evaluation), *check_remarks(result)]))
+    text = "\n\n".join(filter(None, parts))
+    return text if width is None else "\n".join(map(with_short_sets, text.split("\n")))
+
+
+def is_about_rare_event(model: Rules, result: Monitoring) -> bool:
+    """Whether what is caught for what is reviewed says more than accuracy does."""
+    found = result.performance
+    if found is None:
+        return False
+    return model.positive is not None or stated_review(model) is not None or found.base_rate < RARE
+
+
+def confusion_text(confusion: Confusion, unit: str = "rows") -> str:
+    names, matrix = list(map(str, confusion.classes)), confusion.matrix
+    if (mistakes := largest_mistakes(confusion)) is None:
+        rows = ([name, *map(amount_text, row)] for name, row in zip(names, matrix, strict=True))
+        return text_table(["true \\ predicted", *names], rows)
+    rows = ([names[i], names[j], amount_text(matrix[i, j])] for i, j in mistakes)
+    return "Most frequent mistakes\n" + text_table(["true", "predicted", unit], rows, "ll")
+
+
+def largest_mistakes(confusion: Confusion) -> list[tuple[int, int]] | None:
+    """The cells that stand for a matrix too wide to read, or None if it can be shown whole."""
+    if len(confusion.classes) <= _WIDEST_MATRIX:
+        return None
+    matrix = confusion.matrix
+    cells = [(int(i), int(j)) for i, j in zip(*matrix.nonzero(), strict=True) if i != j]
+    return sorted(cells, key=lambda cell: -matrix[cell])[:_MISTAKES_SHOWN]
+
+
+def classes_text(confusion: Confusion, unit: str = "rows") -> str:
+    rows = (
+        [label, amount_text(n_rows), amount_text(predicted), *map(percent_or_dash, shares)]
+        for label, n_rows, predicted, *shares in confusion.by_class
+    )
+    return text_table(["class", unit, "predicted", "precision", "recall", "F1"], rows)
+
+
+def _rules_text(model: Rules, evaluation: Evaluation, weighted: bool) -> str:
+    if model.scale:
+        bands = (
+            [rule.number, amount_text(rule.fires), rule.text] for rule in evaluation.rules[:-1]
+        )
+        return text_table(["rule", "weight" if weighted else "rows", "band"], bands, "rrl")
+    # A list's rule is judged on the rows that it decides, and any other on all that it fires on.
+    amounts = (
+        ["fires", "decides"] if decision_of(model).counts_decided_rows else ["decides", "fires"]
+    )
+    rows = (
+        [
+            rule.number or "default",
+            *(amount_text(getattr(rule, name)) for name in amounts),
+            amount_text(rule.right),
+            percent_or_dash(rule.precision),
+            rule.text,
+        ]
+        for rule in evaluation.rules
+    )
+    note = "(fires, decides and right are sums of weights)" * weighted
+    return text_table(["rule", *amounts, "right", "precision", note], rows, "rrrrrl")
+
+
+def score_json(model: Rules, result: Monitoring) -> dict[str, Any]:
+    """`n_rows` counts the rows. With weights, `rows` at the top and for each class sums those."""
+    evaluation, overall = result.evaluation, result.overall
+    rules = list(map(check_json, overall.rules))
+    figures: dict[str, Any] = {"n_rows": overall.rows, "flagged": overall.flagged}
+    notes = check_remarks(result)
+    if evaluation is not None:
+        figures |= confusion_json(evaluation.confusion) | performance_json(result.performance)
+        for rule, counts in zip(rules, evaluation.rules, strict=True):
+            rule.update(_rule_json(counts, evaluation.confusion))
+    return {
+        **figures,
+        "rules": rules[:-1],
+        "default": rules[-1],
+        "remarks": [] if evaluation is None else remarks(model, evaluation),
+        "findings": notes,
+        **groups_json(result),
+    }
+
+
+def confusion_json(confusion: Confusion) -> dict[str, Any]:
+    return {
+        "rows": confusion.rows,
+        "accuracy": confusion.accuracy,
+        "balanced_accuracy": confusion.balanced_accuracy,
+        "majority_accuracy": confusion.majority_accuracy,
+        "confusion": confusion.matrix.tolist(),
+        "classes": [json_value(figures._asdict()) for figures in confusion.by_class],
+    }
+
+
+def _rule_json(rule: RuleFigures, confusion: Confusion) -> dict[str, Any]:
+    names = ("fires", "decides", "coverage", "right", "precision", "counts", "never_fires")
+    return {
+        "rule": rule.number,
+        "text": rule.text,
+        "class": json_value(confusion.classes[rule.head]),
+        **{name: getattr(rule, name) for name in names},
+        "shadowed_by": rule.shadowed_by,
+    }

@@ -1,1 +1,0 @@
-"""Killable, metered worker processes."""
