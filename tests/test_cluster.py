@@ -100,6 +100,8 @@ def approximately(found):
         "--weight w --cost 3 --min-coverage 1%",
         "--learner boosted --max-rules 5 --ignore w",
         "--positive bad --review 5% --value w --max-total-conditions 5",
+        "--learner irep --max-rules 5 --ignore w",
+        "--trials 2 --max-total-conditions 6 --ignore w",
     ],
 )
 def test_a_folder_gives_the_local_model_and_scores(cli, lake, on_cluster, tmp_path, flags):
@@ -137,9 +139,8 @@ def test_text_files_give_the_local_model_and_predictions(cli, loans, on_cluster,
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        ("--cv 3", "--cv needs all the rows"),
-        ("--budget 1s", "--budget needs all the rows"),
-        ("--learner ripper", "'ripper' needs all the rows"),
+        ("--cv 3", "a cluster with cross-validation"),
+        ("--exact", "a cluster with exact=True"),
         ("", "Workers cannot read example:iris"),
     ],
 )

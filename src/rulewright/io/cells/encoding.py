@@ -53,7 +53,7 @@ def _detected(sample: bytes, name: str) -> str:
 
 def _with_prior(codec: str | None, confidence: float) -> float:
     """A table has few accents, so chardet ranks code pages nearly alike, and reads £12 as Ł12."""
-    return 2 * confidence + 0.01 if codec == "cp1252" else confidence
+    return 1.5 * confidence + 0.01 if codec == "cp1252" else confidence
 
 
 def _sample(path: Path) -> bytes:
