@@ -24,6 +24,7 @@ from rulewright.runtime.checks import seed_from, whole_number
 from rulewright.runtime.errors import RulewrightError, silenced
 from rulewright.runtime.resources import count_threads
 from rulewright.tables.convert import TrainingSet
+from rulewright.tables.folds import design_effect
 from rulewright.tables.survey import Surveyed, in_memory
 from rulewright.tables.target import Target
 
@@ -61,9 +62,19 @@ class LargeTable:
         return replace(
             task if self.sample.weights is None else task.with_weights(self.sample.weights),
             min_coverage=self._least * drawn.rate,
-            rows_given=RowsGiven(drawn.n_rows, None, drawn.weighted, self._whole.has_ratios),
+            rows_given=self._rows_given(),
             is_sample=True,
         )
+
+    def _rows_given(self) -> RowsGiven:
+        drawn, ratios = self._drawn, self._whole.has_ratios
+        rows, sums = self._whole.weight_histogram[:, self._target.counted]
+        # The weights in a bucket are alike, which gives the sum of their squares.
+        worth = sums.sum() ** 2 / (sums**2 / np.maximum(rows, 1)).sum() if ratios else sums.sum()
+        effect = design_effect(self.sample, counted=False)
+        # A row has only a share of the other rows of its group beside it in the sample.
+        worth /= 1 + (effect - 1) / drawn.rate
+        return RowsGiven(drawn.n_rows, float(worth), None, drawn.weighted, ratios, effect)
 
     def within_demand(
         self,

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.kernels.core.bitset import class_counts, weighted_count
+from rulewright.kernels.core.bitset import class_counts, unpack, weighted_count
 from rulewright.kernels.core.coverage import count_body, covered_rows, label_counts
 from rulewright.kernels.core.records import (
     NO_LIMIT,
@@ -31,7 +31,8 @@ from rulewright.learning.binning.weights import RowsGiven, cost_weights
 from rulewright.learning.effort import Progress
 from rulewright.rules.rule import ModelKind, Scale
 from rulewright.runtime.budget import Budget
-from rulewright.tables.table import Labels, Table
+from rulewright.tables.folds import Fold, deal_folds
+from rulewright.tables.table import Labels, Table, Ties
 from rulewright.tables.target import Target
 
 _MANY_CLASSES = 32  # Beyond this, a pass over the rows is quicker than one for each class.
@@ -108,6 +109,7 @@ class Task:
     is_sample: bool = False  # Whether its table was drawn from a larger one.
     clock: Budget | None = None  # Of a fit that has a budget.
     given_points: NDArray[np.int64] | None = None  # By [row, class], of the rules to start from.
+    ties: Ties | None = None  # Of the rows that have codes.
 
     @property
     def n_rows(self) -> int:
@@ -141,6 +143,19 @@ class Task:
     def with_rows(self, rows: Bitset) -> "Task":
         """To learn from other rows of the same table, which is not binned again."""
         return replace(self, rows=rows)
+
+    def folds(self, n_folds: int, *, every_row: bool = False) -> list[Fold]:
+        """Deal out the rows to learn from, by `deal_folds`. `pack` makes a mask fit `with_rows`."""
+        rows = unpack(self.rows, self.n_rows)
+
+        def among_all(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+            spread = rows.copy()
+            spread[rows] = mask
+            return spread
+
+        classes, ties = self.labels.codes[rows], self.ties and self.ties.take(rows)
+        dealt = deal_folds(classes, ties, n_folds, self.seed, every_row)
+        return [Fold(*map(among_all, fold)) for fold in dealt]
 
     def with_weights(self, weights: Floats) -> "Task":
         """The same bins under other row weights, of which 1 is a row."""

@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rulewright.runtime.checks import whole_number
-from rulewright.runtime.errors import RulewrightError, suggest
-from rulewright.tables.convert import as_table
+from rulewright.runtime.errors import RulewrightError
+from rulewright.tables.folds import rarest_class
 from rulewright.tables.labels import stratified_folds
-from rulewright.tables.table import CODED_KINDS, Table
 
 RowIndexes = NDArray[np.intp]
 
@@ -36,28 +35,6 @@ def splits_by_fold(folds: NDArray[Any]) -> list[Split]:
     return [Split(np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in np.unique(folds)]
 
 
-def read_groups(groups: Any, table: Table) -> tuple[NDArray[Any] | None, list[int]]:
-    """A number for each row's group, and the index of the column that was named, if one was."""
-    if groups is None:
-        return None, []
-    source, named = table, []
-    if isinstance(groups, str):
-        if groups not in (names := [column.name for column in table.columns]):
-            raise RulewrightError(
-                f"Unknown column {groups!r} for the groups.{suggest(groups, names)}"
-            )
-        named = [names.index(groups)]
-    elif hasattr(groups, "__len__") and len(groups) == table.n_rows:
-        source = as_table({"groups": groups})
-    else:
-        raise RulewrightError("Give the groups as a column's name, or one for each row.")
-    index = named[0] if named else 0
-    values = source.values[index]
-    if (values < 0 if source.columns[index].kind in CODED_KINDS else np.isnan(values)).any():
-        raise RulewrightError("Some rows have no group. Fill it in, or leave those rows out.")
-    return values, named
-
-
 def wrapper_splitter(
     cv: Any, classes: NDArray[Any], groups: NDArray[Any] | None, seed: int
 ) -> Splitter:
@@ -72,7 +49,7 @@ def wrapper_splitter(
             return splits_of(_stratified(cv, classes[rows], seed))
         # scikit-learn's splitter, which contests keep for their ledgers, would spend a budget.
         units = np.unique(groups[rows], return_inverse=True)[1]
-        return splits_of(_stratified(cv, _rarest_class(classes[rows], units), seed)[units])
+        return splits_of(_stratified(cv, rarest_class(classes[rows], units), seed)[units])
 
     def splits_of(folds: NDArray[Any]) -> list[Split]:
         return _two_sided(splits_by_fold(folds)[: None if isinstance(cv, Integral) else 1])
@@ -89,14 +66,6 @@ def _stratified(cv: Any, classes: NDArray[Any], seed: int) -> NDArray[Any]:
     places = stratified_folds(classes, n, seed).astype(np.int64)
     wanted = int(np.clip(round(float(cv) * n), 1, n - 1))
     return np.asarray((places + 1) * wanted // n == places * wanted // n)
-
-
-def _rarest_class(classes: NDArray[Any], units: NDArray[Any]) -> NDArray[np.int32]:
-    """Of each group, as a rank. Groups with a rare class are then spread over the folds."""
-    ranks = np.bincount(classes).argsort(kind="stable").argsort()
-    rarest = np.full(units.max() + 1, len(ranks))
-    np.minimum.at(rarest, units, ranks[classes])
-    return rarest.astype(np.int32)
 
 
 def _among(splits: list[Split], n_rows: int, rows: RowIndexes) -> list[Split]:

@@ -16,7 +16,7 @@ from rulewright.estimators.classifiers import RuleClassifier
 from rulewright.runtime.budget import Budget, format_duration
 from rulewright.runtime.checks import seed_from
 from rulewright.runtime.errors import RulewrightError, counted, notify
-from rulewright.scoring.splits import RowSampler, read_groups, wrapper_splitter
+from rulewright.scoring.splits import RowSampler, wrapper_splitter
 from rulewright.scoring.targets import as_amounts
 from rulewright.selection.base import CandidateColumns, Selector, threads
 from rulewright.selection.information import Ranking, equal_frequency_bins, rank_by_g_test
@@ -33,8 +33,9 @@ from rulewright.selection.wrapped_learner import (
     warm_up,
 )
 from rulewright.tables.convert import LazyValues, TrainingSet, as_table
+from rulewright.tables.folds import read_ties
 from rulewright.tables.labels import as_labels, as_weights
-from rulewright.tables.table import Labels
+from rulewright.tables.table import Labels, Ties
 from rulewright.tables.weights import in_rows
 
 _MOST_GUESSED = 16  # Attributes in the subset that is scored first.
@@ -99,7 +100,10 @@ class Wrapper(Selector):
             )
         labels = as_amounts(y) if numeric else as_labels(y)
         weights = as_weights(sample_weight, table.n_rows)
-        groups, aside = read_groups(groups, table)
+        aside = [
+            j for j, c in enumerate(table.columns) if isinstance(groups, str) and c.name == groups
+        ]
+        groups = (read_ties(table, groups) or Ties()).groups
         select = partial(self._select, clock, groups, None if weights is None else in_rows(weights))
         with warnings.catch_warnings(), one_thread("blas"):
             # Many a poor subset predicts no row of some class.

@@ -311,6 +311,7 @@ def take(
         table.named,
         table.screened,
         table.asked_for,
+        table.ties and table.ties.take(chosen),
     )
 
 

@@ -38,6 +38,16 @@ class Column(NamedTuple):
     other_numbers: bool = False  # Whether any of them is spelt as a number.
 
 
+class Ties(NamedTuple):
+    """Which rows belong together, and which came later. Each has a rank for each row."""
+
+    groups: NDArray[np.intp] | None = None
+    times: NDArray[np.intp] | None = None
+
+    def take(self, rows: Any) -> "Ties":
+        return Ties(*(None if ranks is None else ranks[rows] for ranks in self))
+
+
 class Table(NamedTuple):
     """One array for each column.
 
@@ -53,6 +63,7 @@ class Table(NamedTuple):
     named: bool = True  # False where the names x0, x1, … were made up for an array.
     screened: bool = False  # Identifiers are already out, but for those that the user asked for.
     asked_for: frozenset[str] = frozenset()  # The columns of a file that the user gave a type.
+    ties: Ties | None = None
 
 
 class Labels(NamedTuple):

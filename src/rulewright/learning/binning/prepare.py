@@ -116,6 +116,7 @@ def prepare(
         rows_given,
         target,
         **limits,
+        ties=table.ties,
         seed=seed,
         n_jobs=threads,
         operators_given=settings.operators is not None,

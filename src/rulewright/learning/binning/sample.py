@@ -19,7 +19,7 @@ from rulewright.tables.columns import from_codes
 from rulewright.tables.convert import LazyValues, TrainingSet, take
 from rulewright.tables.identifiers import is_identifier
 from rulewright.tables.survey import MOST_CATEGORIES, Surveyed, concatenate
-from rulewright.tables.table import Table
+from rulewright.tables.table import Table, Ties
 from rulewright.tables.weights import exact_weights
 
 
@@ -81,7 +81,7 @@ def _take(rows: TrainingSet, kept: NDArray[np.intp]) -> TrainingSet:
         return rows.take(kept)
     taken = rows._replace(table=take(rows.table, columns=())).take(kept)
     table = rows.table._replace(values=list(matrix.take(kept)), n_rows=len(kept))
-    return taken._replace(table=table)
+    return taken._replace(table=table._replace(ties=taken.table.ties))
 
 
 def _with_fewer_categories(table: Table, whole: Table) -> Table:
@@ -104,6 +104,10 @@ def _joined(parts: Sequence[TrainingSet], surveyed: Surveyed) -> TrainingSet:
     table = _with_fewer_categories(concatenate([part.table for part in parts]), whole)
     codes = np.concatenate([part.labels.codes for part in parts])
     weights = [part.weights for part in parts if part.weights is not None]
+    if whole.ties is not None:
+        ranks = zip(*(part.table.ties or () for part in parts), strict=True)
+        ties = Ties(*(None if each[0] is None else np.concatenate(each) for each in ranks))
+        whole = whole._replace(ties=ties)
     return TrainingSet(
         whole._replace(columns=table.columns, values=table.values, n_rows=table.n_rows),
         surveyed.labels._replace(codes=codes),

@@ -69,6 +69,7 @@ def subsample_with_rows(task: Task, max_rows: int) -> tuple[Task, NDArray[np.int
         classes=classes,
         weights=weights,
         costs=costs,
+        ties=task.ties and task.ties.take(picked),
         min_coverage=task.min_coverage * rates[sizes > 0].max(),
     )
     return sampled, picked

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from rulewright.kernels.core.binning import MAX_LEVELS
 from rulewright.kernels.core.records import UNIT_WEIGHTS, CostWeights, FloatMatrix, Floats, Ints
 from rulewright.tables.convert import TrainingSet
+from rulewright.tables.folds import design_effect
 from rulewright.tables.target import Target
-from rulewright.tables.weights import are_counts, in_rows, is_weighted
+from rulewright.tables.weights import are_counts, effective_rows, in_rows, is_weighted
 
 # Limits on writing counted rows out. Any table may grow to `MAX_LEVELS` rows.
 _MAX_GROWTH = 8
@@ -23,9 +24,11 @@ class RowsGiven(NamedTuple):
     """The user's table, whose rows a task may have repeated or left out."""
 
     n_rows: int  # Those that count for anything.
+    effective_rows: float  # The independent rows of equal weight that they are worth.
     rows: NDArray[np.intp] | None = None  # For each row of the task's table, if they differ.
     weighted: bool = False
     ratios: bool = False  # If so, a row is one observation, whatever it weighs.
+    design_effect: float = 1.0  # How many times groups overstate the evidence of a task's rows.
 
 
 class Weighed(NamedTuple):
@@ -37,16 +40,19 @@ class Weighed(NamedTuple):
 def weigh(training: TrainingSet, target: Target) -> Weighed:
     """Leave out the rows that count for nothing, write out repeated rows, and weigh the rest."""
     table, labels, weights = training
-    if weights is None and not target.has_costs:
-        return Weighed(training, RowsGiven(table.n_rows), equal_costs(len(labels.classes)))
+    if weights is None and not target.has_costs and table.ties is None:
+        rows_given = RowsGiven(table.n_rows, float(table.n_rows))
+        return Weighed(training, rows_given, equal_costs(len(labels.classes)))
     weights = np.ones(table.n_rows) if weights is None else in_rows(weights)
     if not target.counted.all():
         weights = weights * target.counted[labels.codes]
     counts = np.bincount(labels.codes, weights, len(target.classes)).astype(np.float64)
     copies = _copies(weights, len(table.columns))
     rows = None if (copies == 1).all() else np.arange(len(copies)).repeat(copies)
-    n_rows = int(np.count_nonzero(weights))
-    rows_given = RowsGiven(n_rows, rows, is_weighted(weights), ratios=not are_counts(weights))
+    n_rows, counted = int(np.count_nonzero(weights)), are_counts(weights)
+    effect = design_effect(training._replace(weights=weights), counted=counted)
+    worth = (float(weights.sum()) if counted else effective_rows(weights)) / effect
+    rows_given = RowsGiven(n_rows, worth, rows, is_weighted(weights), not counted, effect)
     if rows is not None:
         table, labels, _ = training.take(rows)
         weights = _divided(weights, copies)

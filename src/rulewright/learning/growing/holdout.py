@@ -27,6 +27,13 @@ def plan_holdout(task: Task, prune_share: float) -> HoldoutPlan:
             f"prune_share is {prune_share!r}, but a rule needs rows both to grow and to be pruned "
             "on. Give a number above 0 and below 1."
         )
+    # Rows that are tied are not drawn one by one: a whole fold of them prunes every rule.
+    if task.ties is not None and (folds := task.folds(max(round(1 / share), 2))):
+        if task.ties.groups is None:  # The folds test only the later half.
+            pruning = np.any([fold.test for fold in folds[: round(2 * share * len(folds)) or 1]], 0)
+        else:
+            pruning = folds[0].test
+        return HoldoutPlan(np.flatnonzero(pruning).astype(np.uint32), np.empty(0, np.int32), 1.0)
     labels = np.require(task.labels.codes, np.int32, ["C", "W"])
     hashes = hash_rows(task.data.codes, task.searched_columns(), labels)
     # Whole weights count rows. Under other weights a row is one example, and is never divided.

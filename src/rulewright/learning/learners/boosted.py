@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rulewright.heuristics import get
 from rulewright.kernels.core.bitset import pack, unpack
@@ -32,7 +31,7 @@ from rulewright.rules.points_table import POINTS_PER_LOGIT
 from rulewright.runtime.checks import flag, number
 from rulewright.runtime.errors import RulewrightError
 from rulewright.runtime.resources import check_memory, run_all
-from rulewright.tables.labels import stratified_folds
+from rulewright.tables.folds import Fold
 from rulewright.tables.weights import effective_rows
 
 _MAX_ROUNDS = 2_000  # Only a fit without early stopping comes near it.
@@ -141,10 +140,14 @@ class _Booster:
 class _EarlyStopping:
     """Boosters that each leave a fold out, and the round after which they did best on it."""
 
-    def __init__(self, boosting: Boosting, folds: list[NDArray[np.intp]]) -> None:
-        self._folds, self._rows = folds, np.concatenate(folds)
+    def __init__(self, boosting: Boosting, folds: list[Fold]) -> None:
+        self._folds = [np.flatnonzero(fold.test) for fold in folds]
+        self._rows, self._effect = (
+            np.concatenate(self._folds),
+            boosting.search.task.rows_given.design_effect,
+        )
         self._objective = _for_held_out_rows(boosting)
-        self.boosters = [_Booster(boosting, _without(boosting.search.task, fold)) for fold in folds]
+        self.boosters = [_Booster(boosting, pack(fold.train)) for fold in folds]
         self._least, self._best_round, self._best_odds = math.inf, 0, np.empty(0)
         self.evaluate(0)
         self._prior_odds = self._best_odds
@@ -166,7 +169,9 @@ class _EarlyStopping:
             self._objective.by_row(odds, self._rows) for odds in (self._prior_odds, self._best_odds)
         )
         saved = before - after
-        return bool(saved.sum() > _STANDARD_ERRORS * saved.std() * math.sqrt(len(saved)))
+        return bool(
+            saved.sum() > _STANDARD_ERRORS * saved.std() * math.sqrt(len(saved) * self._effect)
+        )
 
     def scale(self) -> float:
         """The factor for all points that best calibrates the held-out rows, drawn towards one."""
@@ -205,15 +210,14 @@ def _boost(boosting: Boosting, early_stopping: bool) -> list[ScoredRule]:
     return [ScoredRule(rule, logit * scale) for terms in rounds for rule, logit, _ in terms]
 
 
-def _held_out(task: Task) -> list[NDArray[np.intp]]:
+def _held_out(task: Task) -> list[Fold]:
     rows = np.flatnonzero(unpack(task.rows, len(task.labels.codes)))
     if len(rows) < _MIN_ROWS:
         return []
     if task.rows_given.ratios and effective_rows(task.weights[rows]) < _MIN_EFFECTIVE_ROWS:
         return []
-    folds = stratified_folds(task.labels.codes[rows], _FOLDS, task.seed)
     needed = min(_FOLDS, math.ceil(_FOLDS * _ENOUGH_HELD_OUT / len(rows)))
-    return [rows[folds == fold] for fold in range(needed)]
+    return task.folds(_FOLDS)[:needed]
 
 
 def _for_held_out_rows(boosting: Boosting) -> LogLoss:
@@ -225,12 +229,6 @@ def _for_held_out_rows(boosting: Boosting) -> LogLoss:
     sizes, sums = np.bincount(labels), np.bincount(labels, weights)
     capped = np.minimum(weights, _HEAVIEST_HELD_OUT * sums[labels] / sizes[labels])
     return objective._replace(weights=capped)
-
-
-def _without(task: Task, fold: NDArray[np.intp]) -> Bitset:
-    kept = np.ones(len(task.labels.codes), np.bool_)
-    kept[fold] = False
-    return task.rows & pack(kept)
 
 
 def _rule_search(task: Task) -> RuleSearch:

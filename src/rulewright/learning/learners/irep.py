@@ -21,7 +21,7 @@ def learn(whole: Task, settings: IREPSettings) -> Theory:
     criterion = stop_for(task, settings.stop)
     holdout, seeds = plan_holdout(task, settings.prune_share), split_seeds(task)
     # The growing set holds only its share of the rows that a rule must cover.
-    on_growing_set = replace(task, min_coverage=task.min_coverage * (1 - holdout.prune_share))
+    on_growing_set = replace(task, min_coverage=task.min_coverage * (1 - settings.prune_share))
     grow = compile_heuristic("foil" if settings.heuristic is None else settings.heuristic)
     prune = compile_heuristic(
         "accuracy" if settings.prune_heuristic is None else settings.prune_heuristic

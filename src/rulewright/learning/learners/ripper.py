@@ -61,7 +61,7 @@ def learn(whole: Task, settings: RipperSettings) -> Theory:
         problem = RipperProblem(task.data, rows, examples, mdl)
         # The growing set holds only its share of the rows that a rule must cover.
         least = task.min_coverage_for(head, min_p)
-        growing = least._replace(rows=least.rows * (1 - holdout.prune_share))
+        growing = least._replace(rows=least.rows * (1 - settings.prune_share))
         config = RipperConfig(search, prune_variant, holdout, growing, least.rows, task.weights)
         own = optimize_and_cover(problem, config, _NO_RULES)
         for _ in range(passes):

@@ -21,7 +21,7 @@ from rulewright.learning.directions import directed
 from rulewright.learning.effort import WORK_A_SECOND, Effort
 from rulewright.learning.lists.annealing import ListLimits
 from rulewright.learning.lists.distinct_rows import DistinctRows
-from rulewright.learning.lists.event_teacher import teach_rates
+from rulewright.learning.lists.event_teacher import Observations, teach_rates
 from rulewright.learning.lists.segment_rates import (
     SegmentCounts,
     count_classes,
@@ -120,7 +120,7 @@ class _Finder:
         rows = picked[unpack(searched.rows, searched.n_rows)]
         is_counted = task.rows_given.weighted and len(task.weights) and are_counts(task.weights)
         counted = task.weights[rows] if is_counted else None
-        self._copies = np.bincount(sample.row_of, counted).astype(np.int64)
+        self._seen = Observations.of(searched, sample, counted)
         amounts = None
         if value is not None:
             each = task.weights[rows] if len(task.weights) else np.ones(len(rows))
@@ -238,7 +238,7 @@ class _Finder:
         made_up, weights = make_up_rows(sample, n_made_up, tilt, Effort(6e7), rng)
         weights = np.append(sample.weights, weights)
         weights *= total / weights.sum()
-        teacher = teach_rates(sample, events, sample.weights, self._copies, made_up, rng, progress)
+        teacher = teach_rates(sample, events, sample.weights, self._seen, made_up, rng, progress)
         self.has_signal, self._held_out = teacher.beats_chance, teacher.out_of_fold
         worth, outcomes = teacher.rates, events.astype(np.float64)
         if amounts is not None and self._value is not None and self.has_signal:
@@ -251,9 +251,7 @@ class _Finder:
                 worth = worth * np.append(amounts, by_code[made_up[at]])
             else:  # With events weighed by their amounts, the odds are of value against other rows.
                 heavy = sample.weights * np.where(events, amounts + 1e-9, 1.0)
-                rates = teach_rates(
-                    sample, events, heavy, self._copies, made_up, rng, progress
-                ).rates
+                rates = teach_rates(sample, events, heavy, self._seen, made_up, rng, progress).rates
                 worth = np.minimum((1 - worth) * rates / (1 - rates + 1e-9), amounts.max())
         targets, real = worth.copy(), slice(len(events))
         targets[real] += _LABELS * (outcomes - worth[real]) * sample.weights / weights[real]

@@ -9,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rulewright.kernels.core.bitset import unpack
 from rulewright.kernels.core.records import Codes, Flags, FloatMatrix, Floats
 from rulewright.kernels.core.rng import random_state
 from rulewright.kernels.scores.boosted_trees import BoostingData, Tree, TreeSettings, add_tree
 from rulewright.learning.effort import Progress
 from rulewright.learning.lists.distinct_rows import DistinctRows
+from rulewright.learning.task import Task
 
 _FOLDS = 5
 _DEPTH = 4
@@ -32,23 +34,42 @@ class EventRates(NamedTuple):
     beats_chance: bool
 
 
+class Observations(NamedTuple):
+    """What each of a sample's rows stands for."""
+
+    copies: NDArray[np.int64]
+    shares: FloatMatrix | None  # As `_fold_shares`, where groups or times decide them.
+    design_effect: float
+
+    @classmethod
+    def of(cls, task: Task, sample: DistinctRows, counts: Floats | None) -> "Observations":
+        copies, shares = np.bincount(sample.row_of, counts).astype(np.int64), None
+        # Every row needs a rate from trees that did not see it, the earliest too.
+        if task.ties is not None and (folds := task.folds(_FOLDS, every_row=True)):
+            rows = unpack(task.rows, task.n_rows)
+            held = np.array([np.bincount(sample.row_of, fold.test[rows]) for fold in folds])
+            shares = held / held.sum(axis=0)
+        return cls(copies, shares, task.rows_given.design_effect)
+
+
 def teach_rates(
     sample: DistinctRows,
     events: Flags,
     weights: Floats,
-    copies: NDArray[np.int64],
+    seen: Observations,
     made_up: Codes,
     rng: np.random.Generator,
     progress: Progress,
 ) -> EventRates:
-    """`copies` are the observations that each row stands for. There must be events and others."""
+    """There must be events and others."""
+    copies = seen.copies
     # A tree draws its rows, and would miss a heavy one whole. So that comes in several parts.
     n_parts = np.ceil(copies / max(copies.sum() / _ROWS_A_TREE, 4)).astype(np.int64)
     parts = np.append(np.arange(len(events)), np.arange(len(events)).repeat(n_parts - 1))
     bins = sample.bins(np.hstack([sample.codes.take(parts, axis=1), made_up]))
     data = BoostingData(bins.of_rows, bins.offsets, sample.is_ordered, events[parts])
     n_real, n_rows, random = len(parts), len(bins.of_rows), random_state(rng)
-    shares = _fold_shares(events, copies, rng)
+    shares = _fold_shares(events, copies, rng) if seen.shares is None else seen.shares
     learned = (weights / n_parts * (1 - shares)).take(parts, axis=1)
     folds, rows = shares.nonzero()
     held, is_event = weights[rows] * shares[folds, rows], events[rows]
@@ -56,7 +77,7 @@ def teach_rates(
     sure = max(2 * base * (1 - base) * weights.sum() / _ROWS_A_TREE, 0.1)
     settings = TreeSettings(_DEPTH, _LEARNING_RATE, _RIDGE, _THRESHOLD_SHARE, sure)
     tree = empty_tree(_DEPTH, int(bins.offsets[-1]), n_real, n_rows)
-    odds = np.full((_FOLDS, n_rows), base / (1 - base))
+    odds = np.full((len(shares), n_rows), base / (1 - base))
 
     def held_out_loss() -> float:
         own = odds[folds, rows]
@@ -64,7 +85,7 @@ def teach_rates(
 
     losses = [held_out_loss()]
     for n_trees in _STEPS:
-        for fold in np.arange(_FOLDS).repeat(n_trees).tolist():
+        for fold in np.arange(len(shares)).repeat(n_trees).tolist():
             add_tree(data, learned[fold], settings, tree, random, odds[fold])
             progress.advance()
         losses.append(held_out_loss())
@@ -76,7 +97,7 @@ def teach_rates(
     return EventRates(
         rates.mean(axis=0),
         (rates[:, : len(events)] * shares).sum(axis=0),
-        bool(losses[0] - min(losses) > _CHANCE_GAIN * unit),
+        bool(losses[0] - min(losses) > _CHANCE_GAIN * unit * seen.design_effect),
     )
 
 

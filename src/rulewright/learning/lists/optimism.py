@@ -17,7 +17,6 @@ from rulewright.learning.effort import Effort
 from rulewright.learning.lists.list_search import ListSearch
 from rulewright.learning.lists.passes import ListOptimizer
 from rulewright.learning.task import Task, Theory
-from rulewright.tables.labels import stratified_folds
 
 _FOLDS = 5
 _LEAST_ROWS = 20
@@ -57,20 +56,17 @@ class Optimism:
         n_folds = int(min(wanted, effort.left / (1.5 * greedy_work + 2e6)))
         if n_folds < 1:
             return
-        dealt = stratified_folds(task.labels.codes, _FOLDS, task.seed)
-        for number in range(n_folds):
+        for number, fold in enumerate(task.folds(_FOLDS)[:n_folds]):
             part = effort.part(1 / (n_folds - number))
             if part.left < greedy_work:
                 break
-            held_out = pack(dealt == number) & task.rows
-            train = replace(
-                task, rows=task.rows ^ held_out, min_coverage=task.min_coverage * (1 - 1 / _FOLDS)
-            )
+            least = task.min_coverage * (1 - 1 / _FOLDS)
+            train = replace(task, rows=pack(fold.train), min_coverage=least)
             greedy = self._greedy(train)
             search = ListSearch(train, greedy, part.left, self._positive, teacher=self._teacher)
             search.prepare(part, 0.3)
             search.sweep(part)
-            self._folds.append(_Fold(search, train.rows, held_out))
+            self._folds.append(_Fold(search, train.rows, pack(fold.test)))
 
     def estimates(self, lists: list[RuleList]) -> list[Estimate]:
         """With no fold searched, all are NaN."""
@@ -107,6 +103,7 @@ class Optimism:
             return 0
         size, loss = len(lists[0].conditions), min(figures[0].loss, 1.0)
         n_held_out = self._task.n_rows * len(self._folds) / _FOLDS
+        n_held_out /= self._task.rows_given.design_effect
         bar = loss - math.sqrt(loss * (1 - loss) / n_held_out)
         better = [
             at

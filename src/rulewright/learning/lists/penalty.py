@@ -39,11 +39,13 @@ class MdlPenalty:
         inflation = _inflation(counts.tolist(), self.sizes, squares.tolist())
         n_bins = task.mapper.n_bins[task.searched_columns()].tolist()
         bits, n_columns = _bits_per_condition(n_bins), len(n_bins)
-        self._bits, self._fixed = leniency * sqrt(inflation) * bits, condition_cost
+        # Rows of a group that agree save bits over and over, so each bit is charged as often.
+        price = leniency * task.rows_given.design_effect
+        self._bits, self._fixed = price * sqrt(inflation) * bits, condition_cost
         # The tests of one column are much alike, but among many columns each is a new chance.
         chances = max(_BITS_COUNTED * bits, log2(max(n_columns, 1)) + 3)
-        self._task, self._chance_bits = task, leniency * chances
-        self._margin_bits = leniency * _MARGIN_BITS
+        self._task, self._chance_bits = task, price * chances
+        self._margin_bits = price * _MARGIN_BITS
         # The second largest class sets the scale, so that a rare class in a large table is found.
         scale = self.sizes[self.rarest_first[-2]] if len(self.rarest_first) > 1 else 0.0
         self._least = max(_MIN_PENALTY, scale / _ROWS_A_PENALTY)
