@@ -38,7 +38,7 @@ def test_a_policy_is_signed_off_and_deployed(cli, tmp_path, monkeypatch):
     }
     assert {swap["swap"] for swap in changes["swaps"]} == {"none"}
 
-    flags = "--increasing late --decreasing income --protected sex --json"
+    flags = "--increasing late --decreasing income --protected sex --unfavourable --json"
     scored = json.loads(run(f"score coded.rules loans.csv {flags} --out policy.json"))
     assert scored["directions"]["hold"] and scored["directions"]["rates_checked"]
     [sex] = scored["protected"]["columns"]

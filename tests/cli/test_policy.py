@@ -61,7 +61,8 @@ def test_score_shows_two_rows_that_break_a_direction(cli):
 
 
 def test_a_protected_column_is_kept_out_and_remembered(cli, tmp_path):
-    code, out, _ = cli("fit", "loans.csv", "--protected", "sex", "--out", "m.json", "--cv", 2)
+    flags = "--protected", "sex", "--unfavourable", "--out", "m.json", "--cv", 2
+    code, out, _ = cli("fit", "loans.csv", *flags)
     assert code == 0 and "Groups of sex, on training rows" in out
     assert str(rw.parse_rules(out)) == str(rw.load("m.json")) and "sex" not in str(
         rw.load("m.json")

@@ -72,14 +72,14 @@ def test_bad_input_names_the_cause(training, text, options, message):
         training(text, **options)
 
 
-def test_identifiers_are_left_out_or_warned_of_unless_the_user_types_them(training):
+def test_identifiers_are_left_out_unless_the_user_types_them(training):
     rows = [f"C{n},{n * 37 % 101},{n},{'uv'[n > 20]}" for n in range(50)]
     text = "\n".join(["customer,loan_id,day,y", *rows])
     read = training(text)
     assert names(read.table) == ["day"]
     assert any("identifier: 'customer', 'loan_id'" in note for note in read.notes)
-    assert any("'day' counts the rows" in note for note in read.notes)
-    typed_by_user = training(text, categorical=["customer"], numeric=["loan_id"]).table
+    assert identifier_columns(read.table) == [0]
+    typed_by_user = training(text, categorical=["customer"], numeric=["loan_id", "day"]).table
     assert names(typed_by_user) == ["customer", "loan_id", "day"]
     assert identifier_columns(typed_by_user) == []
 
@@ -87,8 +87,7 @@ def test_identifiers_are_left_out_or_warned_of_unless_the_user_types_them(traini
 def test_identifiers_in_a_frame():
     rows = range(50)
     frame = {"customer": [f"C{n}" for n in rows], "loanId": list(rows), "day": list(rows)}
-    with pytest.warns(rw.RulewrightWarning, match="'day' counts the rows"):
-        assert identifier_columns(as_table(frame)) == [0, 1]
+    assert identifier_columns(as_table(frame)) == [0, 1, 2]
 
 
 def test_the_row_labels_that_pandas_saves_are_not_the_target(tmp_path):

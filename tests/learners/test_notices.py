@@ -92,26 +92,20 @@ def test_a_leak_that_is_spread_over_many_rules():
     assert "'why' alone gives the class" in said
 
 
-def test_a_rule_that_remembers_customers():
-    X, _ = loans(2000, 2)
-    customer = np.arange(2000) // 4
-    X = X.with_columns(customer=np.char.add("c", customer.astype(str)))
-    [said] = notices(rw.RuleClassifier().fit, X, customer % 8 == 0)
-    assert "lists values of 'customer'" in said
-
-
-def test_a_concept_that_costs_more_than_one_answer_for_all():
+@pytest.mark.parametrize("kind", [rw.RuleClassifier, rw.RipperClassifier, rw.CN2Classifier])
+def test_a_concept_never_costs_more_than_one_answer_for_all(kind):
     X, y = claims()
-    [said] = notices(rw.RuleClassifier(positive="is fraud", cost=500).fit, X, y)
-    assert "as much as always answering 'is fraud'" in said and "without positive" in said
-    assert not notices(rw.RuleClassifier(positive="is fraud", cost=20).fit, X, y)
+    y[X["claims"] == 9] = "is fraud"
+    [said] = notices((clf := kind(positive="is fraud", cost=500)).fit, X, y)
+    assert "always answering 'is fraud'" in said and set(clf.predict(X)) == {"is fraud"}
+    assert len(set(kind(positive="is fraud", cost=20).fit(X, y).predict(X))) == 2
 
 
 def test_a_column_that_misses_the_heavy_rows_gives_nothing_away():
     x, is_top = np.random.default_rng(0).random(2000), np.arange(2000) < 2
     X, weights = pl.DataFrame({"x": x, "top": is_top}), np.where(is_top, 200.5, 1)
-    [said] = notices(rw.RuleClassifier().fit, X, (x > 0.5) ^ is_top, weights)
-    assert "A few rows carry most of the weight" in said
+    said = notices(rw.RuleClassifier().fit, X, (x > 0.5) ^ is_top, weights)
+    assert not any(one.startswith("Column") for one in said)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -150,7 +144,7 @@ def test_a_wrapper_says_nothing_of_its_subsets():
     assert not any("No rule" in said for said in notices(selector.fit, X.with_columns(z=1), y))
 
 
-@pytest.mark.parametrize("name", ["mushroom", "vote", "hypothyroid", "breast-w", "credit-g"])
+@pytest.mark.parametrize("name", ["vote", "hypothyroid", "breast-w", "credit-g"])
 def test_ordinary_tables_get_no_notice(suite, name):
     table = rw.read_table(suite / f"{name}.arff")
     assert not notices(rw.RuleClassifier().fit, table[:, :-1], table[:, -1])

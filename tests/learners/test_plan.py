@@ -46,6 +46,7 @@ def test_options_are_kept_together_or_refused_by_the_table(learner, seed):
     rng, (X, y) = random.Random(f"{learner} {seed}"), applicants(seed, 400)
     known = [name for name in OPTIONS if name in LEARNERS[learner].settings.defaults()]
     given = {name: OPTIONS[name] for name in rng.sample(known, 4)}
+    given |= {"positive": "bad"} if "increasing" in given else {}
     given |= {"trials": 2} if learner == "tuned" else {}
     try:
         model = estimator_for(settings_for(learner, given)).fit(X, y).model_
@@ -65,8 +66,7 @@ def check_kept(model, given):
     if "round_to" in given:
         assert all(t.value % 100 == 0 for t in tests if t.column == "income" and t.value)
     if "increasing" in given:
-        positive = given.get("positive", model.classes[np.argmin(model.class_counts)])
-        assert model.check_directions(increasing="debt", positive=positive) == []
+        assert model.check_directions(increasing="debt", positive="bad") == []
     for rule in () if model.scale else model.rules:
         assert len(rule.conditions) <= given.get("max_conditions", np.inf)
         assert sum(rule.counts) >= given.get("min_coverage", 0)
@@ -123,7 +123,7 @@ def test_every_entry_point_takes_the_same_class_in_a_tie(first, cli, tmp_path):
     segments, table = (
         kind().fit(X, y).model_ for kind in (rw.SegmentClassifier, rw.PointsTableClassifier)
     )
-    rising = rw.RuleClassifier(increasing=["x"]).fit(X, y).model_
+    rising = rw.RuleClassifier(monotonic_cst={"x": 1}).fit(X, y).model_
     costly = rw.RuleClassifier(cost=50).fit(X, y).predict(X)
     X.with_columns(y=y).write_csv(tmp_path / "t.csv")
     folds = json.loads(cli("fit", tmp_path / "t.csv", "--cv", 2, "--json").out)["cv"]

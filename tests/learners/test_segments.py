@@ -196,10 +196,11 @@ def test_directions_and_steps_hold(seed):
     demand = [{}, {"review": 0.1}, {"min_precision": 0.12}, {"review": 0.1, "value": "amount"}][
         seed
     ]
-    # They speak of the second class, "good". Those of age and amount may well be wrong.
+    # Those of age and amount may well be wrong.
     signs = {"debt": -1, "age": int(rng.choice([-1, 1])), "amount": int(rng.choice([-1, 1]))}
-    model = fit(**demand, monotonic_cst=signs, round_to={"debt": 25}, random_state=seed).model_
     rising, falling = ([name for name in signs if signs[name] == sign] for sign in (-1, 1))
+    directions = {"increasing": rising, "decreasing": falling}
+    model = fit(**demand, **directions, round_to={"debt": 25}, random_state=seed).model_
     assert model.check_directions(increasing=rising, decreasing=falling, positive="bad") == []
     cuts = [test.value for rule in model.rules for test in rule.conditions if test.column == "debt"]
     assert cuts and all(cut % 25 == 0 for cut in cuts)

@@ -28,7 +28,7 @@ X, y = applicants()
 
 
 def test_each_figure_is_what_counting_gives():
-    report = MODEL.groups(X, y, "sex", positive="bad")
+    report = MODEL.groups(X, y, "sex", positive="bad", favourable=False)
     flagged, bad = MODEL.predict(X) == "bad", y == "bad"
     women, men = (X["sex"].to_numpy() == sex for sex in "fm")
     [column] = report.columns

@@ -95,7 +95,7 @@ def command(
     jobs: Annotated[_Whole, option("N", "Threads; -1 for all cores. Same model for any.")] = None,
     scheduler: Scheduler = None,
     protected: Protected = None,
-    favourable: Favourable = False,
+    favourable: Favourable = None,
     force: Force = False,
     as_json: Json = False,
     *,
@@ -146,7 +146,7 @@ def command(
         raise RulewrightError(f"{flag} needs lists of many sizes. Give --budget, such as 2s.")
     selector = column_selector(select, keep and plain_value(keep))
     model, validation, tested, groups, front = fit_file(
-        Reader(data, reading, target, weight),
+        Reader(data, reading, target, weight, wanted=columns or ()),
         settings_for(learner, settings),
         Request(start_from, protected, selector),
         weights_as=weights_as,

@@ -26,8 +26,7 @@ from rulewright.runtime.cluster import connected
 from rulewright.runtime.errors import RulewrightError, check_choice, has_password, notify
 from rulewright.selection.catalogue import SELECTORS, selector_for
 from rulewright.tables.convert import TrainingSet, take
-from rulewright.tables.identifiers import identifier_columns
-from rulewright.tables.names import column_names, find_columns
+from rulewright.tables.names import find_columns
 from rulewright.tables.weights import read_weights
 
 
@@ -47,7 +46,7 @@ def fit_file(
     weights_as: str | None,
     cv: int | None,
     test: str | None,
-    favourable: bool,
+    favourable: bool | None,
     scheduler: Any,
 ) -> FileFit:
     """Learn a model that remembers how its file was read. Each of `cv` folds repeats every step."""
@@ -69,7 +68,7 @@ def fit_file(
         if weights_as is not None and not has_weights:
             raise RulewrightError("--weights-as says what the weights mean. Give --weight too.")
         read_target(data, settings, may_lack=False)  # A whole file lacks no class.
-        settings = replace(settings, columns=_allowed_columns(data, settings, reader))
+        settings = replace(settings, columns=_allowed_columns(data, settings))
         validation = None
         if cv is not None and isinstance(data, TrainingSet):
             with progress_bar("Cross-validating") as show:
@@ -162,15 +161,8 @@ def _fit_command(reader: Reader, weights_as: str | None) -> str:
     return shlex.join(["rulewright", "fit", "DATA" if has_password(data) else data, *given])
 
 
-def _allowed_columns(data: Dataset, settings: Settings, reader: Reader) -> list[str] | None:
+def _allowed_columns(data: Dataset, settings: Settings) -> list[str] | None:
     """The setting `columns`, where one is needed."""
-    names, options = [column.name for column in data.table.columns], reader.options
-    if settings.columns:
-        return find_columns(map(str, settings.columns), names, "--columns")
-    if not (options.typed and isinstance(data, TrainingSet)):
-        return None
-    # A column that was given a type is wanted, even if it looks like an identifier.
-    wanted = set(column_names(options.typed, names))
-    identifiers = {names[index] for index in identifier_columns(data.table)}
-    allowed = [name for name in names if name in wanted or name not in identifiers]
-    return allowed if identifiers & wanted else None
+    names = [column.name for column in data.table.columns]
+    given = settings.columns
+    return find_columns(map(str, given), names, "--columns") if given else None

@@ -21,7 +21,12 @@ Protected = Annotated[
     option("COLUMNS", "Report the groups of these columns: sex, or age=25,61. No fit tests them."),
 ]
 Favourable = Annotated[
-    bool, typer.Option("--favourable", help="For the groups: the positive class is a benefit.")
+    bool | None,
+    typer.Option(
+        "--favourable/--unfavourable",
+        help="For the groups: the positive class is a benefit, or a harm.",
+        show_default=False,
+    ),
 ]
 Force = Annotated[
     bool, typer.Option("--force", help="Replace a file that is not an earlier output of this kind.")

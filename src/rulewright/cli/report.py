@@ -35,7 +35,7 @@ def command(
         list[str] | None, option("CLASS=NAME", "What to call a class, as in 1=fraud.")
     ] = None,
     protected: Protected = None,
-    favourable: Favourable = False,
+    favourable: Favourable = None,
     force: Force = False,
     as_json: Json = False,
     *,
@@ -73,7 +73,7 @@ def command(
         title=title,
         class_names=dict(map(_class_and_name, class_name or ())),
         protected=protected,
-        favourable=favourable or None,
+        favourable=favourable,
     )
     write_text(out, report.html)
     notice(f"Wrote the report to {out}.")

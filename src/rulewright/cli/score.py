@@ -49,7 +49,7 @@ def command(
     increasing: Annotated[_Texts, option("COLUMNS", _INCREASING)] = None,
     decreasing: Annotated[_Texts, option("COLUMNS", _DECREASING)] = None,
     protected: Protected = None,
-    favourable: Favourable = False,
+    favourable: Favourable = None,
     scheduler: Scheduler = None,
     force: Force = False,
     as_json: Json = False,
@@ -111,7 +111,7 @@ def command(
     result = rules.evaluate(
         X, labels, by, positive=positive, review=review, value=value, sample_weight=weights
     )
-    options = {"positive": positive, "favourable": favourable or None, "sample_weight": weights}
+    options = {"positive": positive, "favourable": favourable, "sample_weight": weights}
     groups, directions = groups_if_any(rules, X, labels, protected, **options), None
     if increasing or decreasing:
         ordered = with_orders(rules, reading.ordered)

@@ -14,6 +14,7 @@ from rulewright.learning.settings import Settings
 from rulewright.rules.assess.evaluate import accuracy
 from rulewright.rules.assess.monitor import Monitoring
 from rulewright.rules.decisions import decision_of
+from rulewright.rules.frames import check_order
 from rulewright.rules.model import RuleModel
 from rulewright.rules.predict import indicator_names
 from rulewright.runtime.errors import RulewrightError
@@ -64,6 +65,7 @@ class RuleEstimator(ClassifierMixin, TransformerMixin, BaseEstimator):
             check_plan(settings, request.features(on_cluster=True))  # Before the first pass.
             data = survey(frame_partitions(X, y, sample_weight), weights_as)
         else:
+            check_order(X, y)
             table = as_table(X)
             weights = read_weights(as_weights(sample_weight, table.n_rows), weights_as)
             data = TrainingSet(table, as_labels(y), weights)

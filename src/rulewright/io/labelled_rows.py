@@ -17,7 +17,7 @@ from rulewright.io.spill import ColumnStore
 from rulewright.runtime.errors import RulewrightError, counted, listing
 from rulewright.tables.columns import Typed, for_learning
 from rulewright.tables.from_polars import read_columns
-from rulewright.tables.identifiers import counts_rows, is_key, is_unique_text
+from rulewright.tables.identifiers import is_key, is_unique_text
 from rulewright.tables.labels import as_weights
 from rulewright.tables.names import find_column
 from rulewright.tables.reading import Reading
@@ -123,15 +123,15 @@ class LabelledRows:
             {name: typed[name] for name in names} or {self.target: self.store.lines}
         )
 
-    def features(self) -> Iterator[pl.Series]:
+    def features(self, asked_for: frozenset[str] = frozenset()) -> Iterator[pl.Series]:
         """The typed columns, but for identifiers, in no fixed order."""
-        typed_by_user = self.locale.options.typed
-        wanted = self._without_copies(self._without_metadata(self._features, typed_by_user))
+        asked_for |= self.locale.options.typed
+        wanted = self._without_copies(self._without_metadata(self._features, asked_for))
         identifiers = []
         for name, series in self.locale.in_two_passes(
             lambda name: infer_type(self.store.cells(name), self.locale), wanted
         ):
-            if name not in typed_by_user and self._is_identifier(name, series):
+            if name not in asked_for and self._is_identifier(name, series):
                 identifiers.append(name)
             else:
                 yield series.alias(name)
@@ -146,8 +146,8 @@ class LabelledRows:
                 f"{self.target!r}. {' '.join(self.remarks[-1:]) if self._features else _ONE_COLUMN}"
             )
 
-    def _without_metadata(self, names: list[str], typed_by_user: frozenset[str]) -> list[str]:
-        metadata = self.source.declared.metadata - typed_by_user
+    def _without_metadata(self, names: list[str], asked_for: frozenset[str]) -> list[str]:
+        metadata = self.source.declared.metadata - asked_for
         if found := [name for name in names if name in metadata]:
             self.remarks.append(
                 f"Left out what the file marks as an index or as no input: {listing(found)}. "
@@ -178,11 +178,7 @@ class LabelledRows:
         column, values = for_table(series)
         if column.kind == "categorical":
             return is_unique_text(len(column.categories), series.count())
-        if is_key(name, values):
-            return True
-        if counts_rows(values):
-            self.locale.warn(name, "{} counts the rows. If it is an identifier, give --ignore.")
-        return False
+        return is_key(name, values)
 
     def notes(self, columns: Sequence[Column], classes: NDArray[Any]) -> list[str]:
         kinds = Counter(column.kind for column in columns)

@@ -28,7 +28,7 @@ from rulewright.runtime.cluster import passing_on_notices, run_tasks
 from rulewright.runtime.errors import RulewrightError, counted, gathering_notices, listing, notify
 from rulewright.runtime.files import remove_temporary, replacing
 from rulewright.tables.columns import fold
-from rulewright.tables.names import find_column
+from rulewright.tables.names import column_names, find_column
 from rulewright.tables.partitions import Names, Partitions, Piece
 from rulewright.tables.survey import Surveyed, survey
 
@@ -101,7 +101,8 @@ def survey_files(reader: Reader, client: Any, weights_as: str | None) -> Surveye
     named = find_column(target, source.names, "the target") if target else None
     read = partial(_read_training, named or "".join(others[-1:]), weight, options)
     found = survey(Partitions(parts, read, source.names, client), weights_as)
-    table, labels = found.table._replace(screened=True, asked_for=options.typed), found.labels
+    asked_for = options.typed.union(column_names(reader.wanted, source.names))
+    table, labels = found.table._replace(screened=True, asked_for=asked_for), found.labels
     if not (source.typed or options.exact_text):
         _check_spellings(labels.name, [x for x in labels.classes.tolist() if isinstance(x, str)])
         for column in table.columns:

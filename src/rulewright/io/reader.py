@@ -61,6 +61,7 @@ class Reader:
     options: ReadOptions = field(default_factory=ReadOptions)
     target: str | None = None
     weight: str | None = None
+    wanted: Sequence[str] = ()  # Columns to learn from, even if they look like identifiers.
 
     def training(self, code_target: Callable[[pl.Series], Labels] = as_labels) -> Training:
         """Read one column at a time. The columns of a large file stay on disk."""
@@ -68,10 +69,11 @@ class Reader:
             rows = self._rows(opened, _check_room_to_learn)
             labels, weights = code_target(rows.read_labels()), rows.read_weights()
             typed = _TypedColumns(on_disk=rows.store.is_large)
-            for series in rows.features():
+            asked_for = rows.locale.options.typed.union(column_names(self.wanted, opened.names))
+            for series in rows.features(asked_for):
                 typed.add(*for_table(series))
         table = typed.table(opened.names, len(labels.codes))
-        table = table._replace(asked_for=rows.locale.options.typed)
+        table = table._replace(asked_for=asked_for)
         notes = rows.notes(table.columns, labels.classes)
         return Training(opened.name, table, labels, weights, notes, rows.to_remember())
 

@@ -33,6 +33,12 @@ def read_directions_of(settings: Settings, table: Table, target: Target) -> dict
         return {}
     sign = 1 if target.positive else -1
     named = _by_sign(settings.monotonic_cst, [column.name for column in table.columns])
+    if target.named == 0 and len(target.classes) == 2 and (named[1] or named[-1]):
+        first, second = target.classes
+        raise RulewrightError(
+            f"The signs of monotonic_cst are about the second class, {second!r}, but positive is "
+            f"{first!r}. Give increasing= and decreasing=, which are about the risk of {first!r}."
+        )
     for given, own in ((settings.increasing, sign), (settings.decreasing, -sign)):
         named[own] += [given] if isinstance(given, str) else given or ()
     directions = read_directions(table.columns, named[1], named[-1])

@@ -12,7 +12,9 @@ from rulewright.learning.binning.prepare import prepare
 from rulewright.learning.effort import Progress
 from rulewright.learning.given_rules import GivenRules
 from rulewright.learning.large import LargeTable
-from rulewright.learning.notices import check_model, check_target
+from rulewright.learning.leaks import find_leak
+from rulewright.learning.lists.constraints import unless_dearer
+from rulewright.learning.notices import check_model, check_target, tell_of_leak
 from rulewright.learning.plan import (
     CLUSTER,
     GIVEN_RULES,
@@ -58,6 +60,13 @@ class FitResult(NamedTuple):
     model: RuleModel
     front: list[Any]  # Of a budgeted list: a `FrontPoint` for each size.
 
+    def with_suspects(self, columns: tuple[str, ...]) -> "FitResult":
+        def marked(model: RuleModel) -> RuleModel:
+            return replace(model, provenance=model.provenance.but(suspects=columns))
+
+        front = [point._replace(model=marked(point.model)) for point in self.front]
+        return FitResult(marked(self.model), front)
+
 
 def fit(
     data: Dataset,
@@ -99,6 +108,7 @@ def fit(
         task = replace(task, progress=Progress(show_progress), clock=clock, given_points=points)
 
     def finish(theory: Theory) -> RuleModel:
+        theory = unless_dearer(task, theory)
         examined = task.progress.examined.item() or None
         made = origin.but(
             rows=task.rows_given.n_rows, weighted=task.rows_given.weighted, rules_examined=examined
@@ -118,6 +128,10 @@ def fit(
         result = FitResult(finish(learn(task, settings)), [])
     if is_whole:
         seen = data if isinstance(data, TrainingSet) else training
+        # Of a large table the sample is judged, which a cluster has too.
+        if leak := find_leak(result.model, training if large else seen):
+            tell_of_leak(leak, request.command)
+            result = result.with_suspects(leak.columns)
         check_model(result.model, seen, settings, target, request.command)
     return result
 

@@ -159,6 +159,12 @@ def check_plan(settings: Settings, asked: Collection[str] = ()) -> None:
     for feature, others, reason, cure in CONFLICTS:
         for other in filter(has, others if has(feature) else ()):
             raise RulewrightError(f"Cannot combine {feature} with {other}. {reason} {cure}")
+    if settings.positive is None and any(
+        one is not None and len(one) for one in (settings.increasing, settings.decreasing)
+    ):
+        raise RulewrightError(
+            "A direction is about the risk of one class. Name it with `positive` (--positive)."
+        )
 
 
 def conflicts_table() -> str:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rulewright.kernels.core.records import Floats
+from rulewright.learning.binning.prepare import allowed_names
 from rulewright.learning.binning.steps import read_round_to
 from rulewright.learning.fit import Request, fit, read_target
 from rulewright.learning.settings import SegmentSettings, Settings
@@ -69,6 +70,8 @@ def cross_validate(
     folds = stratified_folds(labels.codes, n_folds, seed_from(settings.random_state))
     target = read_target(training, settings)
     settings = replace(settings, round_to=read_round_to(settings.round_to, table))
+    with silenced():  # Fewer rows could make another column pass for an identifier.
+        settings = replace(settings, columns=allowed_names(table, settings.columns))
     is_ranked = target.named is not None or len(target.classes) == 2
     review = settings.review if isinstance(settings, SegmentSettings) else None
     predicted = np.empty(table.n_rows, np.int32)

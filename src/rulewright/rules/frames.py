@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from rulewright.runtime.errors import notify
+
 if TYPE_CHECKING:
     import polars as pl
     from narwhals import Implementation
@@ -30,13 +32,17 @@ def as_kind(frame: pl.DataFrame, kind: Implementation | None) -> Any:
     return nw.from_dict(columns, backend=kind.to_native_namespace()).to_native()
 
 
-def is_reordered(X: Any, y: Any) -> bool:
-    """Whether both have a pandas index, with the same entries in another order."""
+def check_order(X: Any, y: Any) -> None:
+    """Give a notice if both have a pandas index, with the same entries in another order."""
     own, other = (getattr(given, "index", None) for given in (X, y))
     if own is None or other is None or not (hasattr(own, "equals") and hasattr(other, "equals")):
-        return False
+        return
     alike = len(own) == len(other) and own.nlevels == other.nlevels
-    return alike and not own.equals(other) and bool(own.isin(other).all())
+    if alike and not own.equals(other) and own.isin(other).all():
+        notify(
+            "y has the index of X in another order. Labels go with rows by position, so if they "
+            "should go by the index, give y.loc[X.index]."
+        )
 
 
 def like_rows(X: Any, frame: pl.DataFrame) -> Any:

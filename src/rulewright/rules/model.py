@@ -170,7 +170,8 @@ class RuleModel(Rules):
             protected: A column's name, a name with cuts such as "age=25,61", a list of those, or a
                 series or array of each row's group. By default, what the fit protected.
             positive: The class that flags a row.
-            favourable: Whether being flagged is a benefit, which decides who is best treated.
+            favourable: Whether being flagged is a benefit (True) or a harm (False). Until that is
+                known, no group is named as the best treated.
         """
         options = {"positive": positive, "favourable": favourable, "sample_weight": sample_weight}
         return group_report(self, X, y, protected, **options)

@@ -196,7 +196,8 @@ def _candidates(table: Table, labels: Labels, aside: Sequence[int]) -> Candidate
     kept = table if useful.all() else take(table, columns=indexes.tolist())
     left_out = np.setdiff1d(np.flatnonzero(~useful), np.array(aside, np.intp))
     # Among fewer rows, a column with many categories must not pass for an identifier.
-    return CandidateColumns(kept._replace(screened=True), labels, indexes, left_out)
+    kept = kept._replace(asked_for=frozenset(column.name for column in kept.columns))
+    return CandidateColumns(kept, labels, indexes, left_out)
 
 
 def _varies(values: NDArray[Any]) -> bool:

@@ -61,8 +61,8 @@ class Table(NamedTuple):
     values: Sequence[NDArray[Any]]
     n_rows: int
     named: bool = True  # False where the names x0, x1, … were made up for an array.
-    screened: bool = False  # Identifiers are already out, but for those that the user asked for.
-    asked_for: frozenset[str] = frozenset()  # The columns of a file that the user gave a type.
+    screened: bool = False  # It is a file's, whose reader drops keys and text that never repeats.
+    asked_for: frozenset[str] = frozenset()  # Columns that are never taken for identifiers.
     ties: Ties | None = None
 
 

@@ -142,14 +142,19 @@ def read_min_coverage(given: float | str | None, total: float) -> float:
     return rows * total if rows < 1 else rows
 
 
+def allowed_names(table: Table, columns: Iterable[str | int] | None) -> list[str]:
+    """The setting `columns` in full: by default, all but the identifiers."""
+    return [table.columns[j].name for j in _wanted_columns(table, columns)]
+
+
 def _usable_columns(table: Table) -> Sequence[int]:
     identifiers = identifier_columns(table)
     if not identifiers:
         return range(len(table.columns))
     names = ", ".join(repr(table.columns[j].name) for j in identifiers)
     notify(
-        f"Left out, as an identifier tells nothing of new rows: {names}. "
-        "To learn from such a column, list it in `columns`."
+        f"Left out, as an identifier or a row's own date tells nothing of new rows: {names}. "
+        "To learn from such a column, list it in `columns` (--columns)."
     )
     return [j for j in range(len(table.columns)) if j not in identifiers]
 

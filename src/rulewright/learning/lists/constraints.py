@@ -47,6 +47,18 @@ def enforce(task: Task, theory: Theory) -> Theory:
         theory = kept
 
 
+def unless_dearer(task: Task, theory: Theory) -> Theory:
+    """One answer for all, if that costs less than a list, as it can where one class has rules."""
+    if not (task.target.has_costs and theory.is_list) or theory.ranking is not None:
+        return theory
+    heads = [*(rule.head for rule in theory.rules), theory.default]
+    decided = task.decided(rule.covers for rule in theory.rules)
+    costs = np.array([task.counts(rows) for rows in decided]) @ task.costs.matrix
+    if costs[range(len(heads)), heads].sum() <= costs.sum(axis=0).min() * (1 + 1e-9):
+        return theory
+    return theory._replace(rules=[], default=task.best_head(task.rows))
+
+
 def count_rules(task: Task, theory: Theory) -> Iterator[tuple[BinnedRule, Floats]]:
     """Each rule that covers enough rows, with their classes. A points table keeps every band."""
     left = task.rows

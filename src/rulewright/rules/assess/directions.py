@@ -90,6 +90,11 @@ def check_directions(
     X: Any = None,
 ) -> DirectionCheck:
     """Rule text knows only the columns that it tests, so X can tell what others there are."""
+    if positive is None and model.positive is None and "positive" not in model.provenance.aim:
+        raise RulewrightError(
+            "A direction is about the risk of one class. Name it with `positive` (--positive): "
+            f"{listing(plain_labels(model.classes), 10)}."
+        )
     head, columns = named_class(model, positive, "risk"), list(model.columns)
     known = [column.name for column in columns]
     rows = None if X is None else open_container(X)

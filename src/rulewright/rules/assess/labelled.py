@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.rules.frames import is_reordered
+from rulewright.rules.frames import check_order
 from rulewright.rules.labels import LabelIndex, plain_labels
 from rulewright.rules.predict import CategoryWatch, model_table
 from rulewright.rules.rule import Label, Rules, rule_place, used_columns
@@ -33,11 +33,7 @@ def labelled_table(
     model: Rules, X: Any, y: Any, sample_weight: Any = None, watch: CategoryWatch | None = None
 ) -> LabelledTable:
     """`y` may be None."""
-    if is_reordered(X, y):
-        notify(
-            "y has the index of X in another order. Labels go with rows by position, so if they "
-            "should go by the index, give y.loc[X.index]."
-        )
+    check_order(X, y)
     table = model_table(model, X, watch)
     classes, true = list[Label](), np.full(table.n_rows, -1, np.intp)
     if y is not None:

@@ -86,10 +86,13 @@ def _remembered(model: Rules, names: Sequence[str] | None = None) -> list[str]:
     return [text for text in texts if names is None or {text, text.rpartition("=")[0]} & {*names}]
 
 
-def check_protection(protected: Sequence[str], favourable: bool, ignored: Sequence[str]) -> None:
+def check_protection(
+    protected: Sequence[str], favourable: bool | None, ignored: Sequence[str]
+) -> None:
     """Refuse the flags that do not go together, before a file is read."""
-    if favourable and not protected:
-        raise RulewrightError("--favourable is about groups. Give --protected too.")
+    if favourable is not None and not protected:
+        flag = "--favourable" if favourable else "--unfavourable"
+        raise RulewrightError(f"{flag} is about groups. Give --protected too.")
     names = column_names((text.partition("=")[0] for text in protected), ignored)
     if both := [name for name in column_names(ignored, names) if name in names]:
         raise RulewrightError(
@@ -125,7 +128,10 @@ class Interval(NamedTuple):
 
 
 class GroupFigures(NamedTuple):
-    """A figure is None where no row defines it. Ratios are to the best-treated group."""
+    """A figure is None where no row defines it.
+
+    Ratios are to the best-treated group, or if none is named, each to the highest of its kind.
+    """
 
     group: Label | None  # None is the group of missing values.
     rows: int
@@ -151,7 +157,7 @@ class StandIn(NamedTuple):
 
 class ColumnGroups(NamedTuple):
     column: str
-    best_treated: Label | None
+    best_treated: Label | None  # None until it is known whether being flagged is a benefit.
     groups: tuple[GroupFigures, ...]
     stand_ins: tuple[StandIn, ...]  # The strongest first.
     tested_by: tuple[int, ...]  # The rules that test the column itself.
@@ -162,7 +168,7 @@ class GroupReport:
     """What `model.groups` found. A row is flagged if it is predicted `positive`."""
 
     positive: Label
-    favourable: bool  # Whether being flagged is a benefit.
+    favourable: bool | None  # Whether being flagged is a benefit, if the user said.
     columns: tuple[ColumnGroups, ...]
     kind: Implementation | None = field(default=None, compare=False)
 
@@ -208,7 +214,7 @@ def group_report(
     )
     table, weights = rows.table, rows.weights / rows.weights.max()
     events = None if y is None else rows.true == head
-    if favourable is None:
+    if favourable is None and head == usual_class(model):  # The fit spoke of that class alone.
         favourable = model.provenance.favourable
     flagged, columns = decision_of(model).predict(table) == head, []
     for one in _wanted(model, X, protected):
@@ -234,7 +240,7 @@ def groups_if_any(
             )
             return None
         if not protected:
-            check_protection((), bool(options.get("favourable")), ())
+            check_protection((), options.get("favourable"), ())
             return None
     # The larger result has given the notice about categories.
     return group_report(model, X, y, protected, watch=CategoryWatch(model), **options)
@@ -306,7 +312,7 @@ def _figures(
     flagged: NDArray[np.bool_],
     events: NDArray[np.bool_] | None,
     weights: Floats,
-    favourable: bool,
+    favourable: bool | None,
 ) -> tuple[Label | None, tuple[GroupFigures, ...]]:
     rows = np.bincount(groups.codes[weights > 0], minlength=len(groups.labels)).tolist()
     flags = {at: share for at, share in enumerate(_shares(groups, flagged, weights)) if share}
@@ -319,18 +325,23 @@ def _figures(
             _shares(groups, ~flagged, weights * events),
         ]
 
-    def treatment(at: int) -> tuple[bool, bool, float, int]:
-        served = flags[at] if favourable else passes[at]
-        return groups.labels[at] is not None, rows[at] >= LEAST_ROWS, served.share, rows[at]
+    def highest(shares: dict[int, Share]) -> int:
+        def rank(at: int) -> tuple[bool, bool, float, int]:
+            return groups.labels[at] is not None, rows[at] >= LEAST_ROWS, shares[at].share, rows[at]
 
-    best = max(flags, key=treatment)
-    return groups.labels[best], tuple(
+        return max(shares, key=rank)
+
+    most, least, best = highest(flags), highest(passes), None
+    if favourable is not None:
+        most = least = most if favourable else least
+        best = groups.labels[most]
+    return best, tuple(
         GroupFigures(
             groups.labels[at],
             rows[at],
             _estimate(flags[at]),
-            _ratio(flags[at], flags[best]),
-            _ratio(passes[at], passes[best]),
+            _ratio(flags[at], flags[most]),
+            _ratio(passes[at], passes[least]),
             *(_estimate(share) if (share := shares[at]) else None for shares in errors),
         )
         for at in flags

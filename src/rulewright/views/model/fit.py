@@ -42,6 +42,7 @@ def fit_summary(
     origin: dict[str, Any] = dict.fromkeys(_OF_ORIGIN) | model.origin
     return {
         **{name: origin[name] for name in _OF_ORIGIN},
+        "suspects": list(model.provenance.suspects),
         "weighted": model.provenance.weighted,
         "target": model.target,
         "classes": list(map(_plain, model.classes)),
@@ -119,14 +120,15 @@ def _validation_summary(validation: Validation) -> dict[str, Any]:
 
 
 def _notes(summary: Mapping[str, Any]) -> Iterator[str]:
+    if suspects := summary["suspects"]:
+        yield f"Possible leak: the class all but follows from {listing(suspects)}."
+        yield "No figure here holds for new rows, unless that is known before the outcome."
     size = f"{counted(summary['n_rules'], 'rule')}, {counted(summary['n_conditions'], 'condition')}"
     yield f"{size}. The counts are of training rows{', by weight' * summary['weighted']}."
     if (flagged := summary["flagged"]) and flagged["share"]:
         value = flagged["value"] and f", which hold {flagged['value']:.1%} of the events' value"
-        yield (
-            f"It flags {flagged['share']:.1%} of them{value or ''}. "
-            f"Expect a precision of {flagged['precision']:.1%} on new rows."
-        )
+        promise = f" Expect a precision of {flagged['precision']:.1%} on new rows." * (not suspects)
+        yield f"It flags {flagged['share']:.1%} of them{value or ''}.{promise}"
     if summary["rules_examined"] and "search" in (summary["settings"] or {}):
         yield f"The search examined {counted(summary['rules_examined'], 'rule')}."
     if summary["expert_rules"]:
@@ -134,13 +136,15 @@ def _notes(summary: Mapping[str, Any]) -> Iterator[str]:
     if selection := summary["selection"]:
         yield f"Selected by {selection['method']}: {listing(selection['columns'], 20) or 'none'}."
     if summary["front"]:
-        yield from _front_lines(msgspec.convert(summary["front"], list[FrontSummary]))
+        yield from _front_lines(msgspec.convert(summary["front"], list[FrontSummary]), suspects)
     elif summary["trials"]:
         yield "The budget left no time to improve on the greedy list."
     if (cv := summary["cv"]) and not flagged:  # Segments do not seek accuracy.
         yield (
             f"Cross-validated accuracy: {cv['accuracy']:.1%} ({cv['folds']} folds, standard "
             f"deviation {100 * stdev(cv['fold_accuracies']):.1f} points)."
+            + " The folds share any leak."
+            * bool(suspects)
         )
         whole = "weight" if summary["weighted"] else "rows"
         yield (
@@ -164,10 +168,11 @@ def has_costs(front: Sequence[FrontSummary]) -> bool:
     )
 
 
-def _front_lines(front: Sequence[FrontSummary]) -> Iterator[str]:
+def _front_lines(front: Sequence[FrontSummary], suspects: Sequence[str]) -> Iterator[str]:
     is_estimated, shows_loss = front[0].accuracy is not None, has_costs(front)
     if is_estimated:
-        yield "The best model of each size, and what to expect of it on new rows:"
+        figures = "its estimated figures" if suspects else "what to expect of it on new rows"
+        yield f"The best model of each size, and {figures}:"
     else:
         yield "The best model of each size. There was too little time or data for estimates:"
     yield "  rules  conditions" + "  accuracy" * is_estimated + "  cost lost" * shows_loss

@@ -45,14 +45,19 @@ def sections(report: GroupReport, positive: str) -> list[GroupTable]:
 
 def _tables(report: GroupReport, column: ColumnGroups, positive: str) -> Iterator[SectionTable]:
     groups = column.groups
-    treatment = (
-        "most, as being flagged is a benefit"
-        if report.favourable
-        else "least, as being flagged is taken to be a harm"
-    )
+    if report.favourable is None:
+        ratios = (
+            "Each ratio is to the group in which that share is highest. To see who is treated "
+            "best, say whether being flagged is a benefit (--favourable) or a harm (--unfavourable)"
+        )
+    else:
+        how, what = ("most", "benefit") if report.favourable else ("least", "harm")
+        ratios = (
+            f"Ratios are to the best-treated group, {_name(column.best_treated)}, which is flagged "
+            f"{how}, as being flagged is a {what}"
+        )
     yield SectionTable(
-        f"A row is flagged if it is predicted {positive}. Ratios are to the best-treated group, "
-        f"{_name(column.best_treated)}, which is flagged {treatment}. Brackets hold 95% intervals.",
+        f"A row is flagged if it is predicted {positive}. {ratios}. Brackets hold 95% intervals.",
         ["group", "rows", "flagged", "ratio", "ratio not flagged"],
         [
             [
@@ -106,8 +111,8 @@ def _notes(column: ColumnGroups) -> Iterator[str]:
     if not column.stand_ins:
         yield f"No single test was found to stand in for {column.column}. Several together may."
     small = [one for one in column.groups if one.rows < LEAST_ROWS or one.group is None]
-    if small and column.best_treated not in [one.group for one in small]:
-        yield f"Missing values and groups of under {LEAST_ROWS} rows are not taken as best."
+    if 0 < len(small) < len(column.groups):
+        yield f"No ratio is to missing values, or to a group of under {LEAST_ROWS} rows."
 
 
 def _name(group: Label | None) -> str:
