@@ -78,7 +78,6 @@ def test_identifiers_are_left_out_unless_the_user_types_them(training):
     read = training(text)
     assert names(read.table) == ["day"]
     assert any("identifier: 'customer', 'loan_id'" in note for note in read.notes)
-    assert identifier_columns(read.table) == [0]
     typed_by_user = training(text, categorical=["customer"], numeric=["loan_id", "day"]).table
     assert names(typed_by_user) == ["customer", "loan_id", "day"]
     assert identifier_columns(typed_by_user) == []
@@ -88,6 +87,7 @@ def test_identifiers_in_a_frame():
     rows = range(50)
     frame = {"customer": [f"C{n}" for n in rows], "loanId": list(rows), "day": list(rows)}
     assert identifier_columns(as_table(frame)) == [0, 1, 2]
+    assert identifier_columns(as_table({"day": list(rows)})) == []
 
 
 def test_the_row_labels_that_pandas_saves_are_not_the_target(tmp_path):

@@ -195,7 +195,7 @@ def test_the_flags_speak_of_the_positive_class(cli, tmp_path, positive, more):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--increasing debt --decreasing debt", "both directions"),
+        ("--positive bad --increasing debt --decreasing debt", "both directions"),
         ("--increasing debt --learner cn2-unordered", "a set with directions"),
         ("--round debt", "income=50"),
         ("--round debt=0.1 --round debt=0.2", "two steps"),

@@ -17,6 +17,7 @@ from rulewright.tables.table import CODED_KINDS, Table
 _LEFT, _LEFT_OF_RARE, _WRONG_LABELS = 0.1, 0.25, 0.03
 _FEW_ERRORS = 20  # Any column might avoid so few by chance.
 _SHORT = 3
+_MAIN = 0.2  # A column that gave the class would bring at least this share of a model's gain.
 _MOST_CUTS, _ROWS_A_CUT = 64, 100
 
 
@@ -78,8 +79,8 @@ def _suspects(model: Rules) -> Iterator[tuple[list[str], Sequence[Condition], bo
     """Columns to try together, the tests that cut them, and whether to cut them finer."""
     tests = [test for rule in model.rules for test in rule.conditions]
     worths = decision_of(model).importances()
-    best = sorted(worths, key=lambda name: -worths[name])[:_SHORT]
-    yield from (([name], tests, True) for name in best)
+    best, least = sorted(worths, key=lambda name: -worths[name]), _MAIN * sum(worths.values())
+    yield from (([name], tests, True) for name in best[:_SHORT] if worths[name] >= least)
     largest = max(model.rules, key=lambda rule: sum(rule.counts)).conditions
     if len(best) > 1:
         yield best[:2], tests, False
