@@ -37,7 +37,7 @@ def applicants(seed, n=700):
         {
             "income": pl.Series(np.where(rng.random(n) < 0.08, np.nan, income), nan_to_null=True),
             "debt": debt,
-            "opened": [date(2020, 1, 1) + timedelta(int(day)) for day in days],
+            "born": [date(2020, 1, 1) + timedelta(int(day)) for day in days],
             "grade": pl.Series(np.array(GRADES)[grade], dtype=pl.Enum(GRADES)),
             "owner": owner,
             "job": np.array(list("wxyz"))[job],
@@ -67,7 +67,7 @@ def test_directions_hold_for_any_row(name):
     for seed in range(6):
         X, y = applicants(seed)
         rng = np.random.default_rng(seed)
-        directions = {"income": 1, "debt": -1, "grade": -1, "owner": 1, "opened": 1}
+        directions = {"income": 1, "debt": -1, "grade": -1, "owner": 1, "born": 1}
         directions[list(directions)[seed % 5]] *= seed % 2 - 1
         extras = [{}, {"cost": 3}, {"round_to": "auto"}, {"min_coverage": 15}][seed % 4]
         weights = rng.uniform(0.2, 3, len(y)) if seed % 3 == 2 else None
@@ -79,7 +79,7 @@ def test_directions_hold_for_any_row(name):
 
 @pytest.mark.parametrize("name", LEARNERS)
 def test_without_the_setting_they_break(name):
-    directions = {"income": 1, "debt": -1, "grade": -1, "opened": 1}
+    directions = {"income": 1, "debt": -1, "grade": -1, "born": 1}
     assert any(broken(LEARNERS[name]().fit(*applicants(s)).model_, directions) for s in range(4))
 
 
@@ -114,11 +114,11 @@ def test_given_points_must_keep_the_directions_too():
 @pytest.mark.parametrize("name", LEARNERS)
 def test_only_multiples_of_a_step_are_cut(name):
     X, y = applicants(2, 1500)
-    steps = {"income": 250, "debt": 0.05, "opened": "quarter"}
+    steps = {"income": 250, "debt": 0.05, "born": "quarter"}
     model = LEARNERS[name](round_to=steps).fit(X, y).model_
     assert thresholds(model, "income") <= set(range(0, 4000, 250))
     assert set() < thresholds(model, "debt") <= {k / 20 for k in range(20)}
-    after = [day + timedelta(1) for day in thresholds(model, "opened")]
+    after = [day + timedelta(1) for day in thresholds(model, "born")]
     assert all(day.day == 1 and day.month % 3 == 1 for day in after)
     assert_counts_are_true(model, X, y)
 
@@ -164,7 +164,7 @@ def test_auto_keeps_a_cut_that_the_data_is_sure_of():
         ({"round_to": {"income": 5000}}, "leaves no cut in 'income'"),
         ({"round_to": {"income": 0}}, "above 0"),
         ({"round_to": {"job": 5}}, "cannot be rounded"),
-        ({"round_to": {"opened": 7}}, "year, quarter"),
+        ({"round_to": {"born": 7}}, "year, quarter"),
         ({"round_to": 50}, "a step for some columns"),
     ],
 )

@@ -24,7 +24,7 @@ def smooth(n, seed):
     return X, rng.random(n) < rates, rates
 
 
-@pytest.mark.parametrize("round_to", [None, "auto", {"income": 100, "opened": "year"}])
+@pytest.mark.parametrize("round_to", [None, "auto", {"income": 100, "born": "year"}])
 def test_every_value_is_in_one_band_and_the_text_is_the_model(round_to):
     X, y = applicants(0, 3000)
     model = fit(X, y, round_to=round_to, min_coverage=150, max_bands=5)
@@ -113,7 +113,7 @@ def test_shuffled_labels_give_no_table():
 
 @pytest.mark.parametrize("n", [2, 7, 40])
 def test_tiny_and_separable_tables(n):
-    X = np.c_[np.arange(n), np.ones(n), np.full(n, np.nan), np.r_[np.inf, np.arange(n - 1) % 3]]
+    X = np.c_[np.arange(n) / 2, np.ones(n), np.full(n, np.nan), np.r_[np.inf, np.arange(n - 1) % 3]]
     y = X[:, 0] >= n / 2
     model = fit(X, y)
     assert list(validation_errors(model)) == []
