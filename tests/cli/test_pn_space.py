@@ -33,6 +33,14 @@ def test_relate(cli):
     assert "For example" in cli(*arguments).out
 
 
+def test_equivalence_promises_no_rules(cli):
+    for command in (("relate", "wra"), ("list",)):
+        out = cli("heuristics", *command, "p/p0 - n/n0").out
+        assert "can learn other rules. A learner tells them apart under another parent" in out
+    assert "other rules" not in cli("heuristics", "list").out
+    assert "lower is better for entropy" in cli("heuristics", "relate", "entropy", "precision").out
+
+
 def test_profile(cli):
     arguments = ("heuristics", "profile", "wra", "--at", 30, 50, "--against", "accuracy")
     found = json.loads(cli(*arguments, "--json").out)

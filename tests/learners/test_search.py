@@ -228,6 +228,27 @@ def test_a_function_may_find_the_rules():
     assert learner.model_.origin["settings"]["search"] == "best_pair"
 
 
+@pytest.mark.parametrize("cost", [None, {1: 3}])
+def test_a_function_is_given_the_rows_that_a_rule_covers(cost):
+    X = np.random.default_rng(0).normal(size=(150, 3))
+    y, left = (X.max(axis=1) > 1).astype(int), []
+
+    def first_step(problem):
+        rule = problem.refinements()[0]
+        [test], covered = rule.conditions, problem.covers(rule)
+        above = X[:, int(test.column[1:])] > test.value
+        assert (covered == (above if test.op == ">" else ~above))[problem.left].all()
+        assert (problem.is_positive == (y == problem.positive)).all()
+        counted = problem.weights * (covered & problem.left)
+        assert np.bincount(problem.is_positive, counted) == pytest.approx([rule.n, rule.p])
+        assert problem.covers([]).all()
+        left.append(problem.left.sum())
+        return rule
+
+    rw.RuleClassifier(search=first_step, cost=cost).fit(X, y)
+    assert min(left) < max(left) == 150
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

@@ -26,7 +26,7 @@ def test_parallel(spec, slope, c):
 @pytest.mark.parametrize(("P", "N"), [(60, 100), (1000, 5), (10**6, 10**6)])
 @pytest.mark.parametrize(
     ("spec", "point"),
-    [("information", (0, 0)), ("gini", (0, 0)), ("laplace", (-1, -1)), ("p/(n+3)", (-3, 0))],
+    [("information", (0, 0)), ("laplace", (-1, -1)), ("p/(n+3)", (-3, 0))],
 )
 def test_rotating(spec, point, P, N):
     found = profile(spec, P=P, N=N)
@@ -45,8 +45,22 @@ def test_curved(spec):
     assert 0 < nearest < distance(spec, "precision", **SPACE)
 
 
+@pytest.mark.parametrize("spec", ["entropy", "gini", "-pr", "chi-squared", "foil"])
+def test_no_member_is_nearer_than_the_nearest(spec):
+    p, n = np.random.default_rng(1).random((2, 2, 50_000)) * [[[60]], [[100]]]
+    h, found = get(spec), profile(spec, **SPACE)
+    liked = np.sign(np.subtract(*h(p, n, **SPACE))) * (-1 if h.lower_is_better else 1)
+
+    def alike(m, c):
+        return np.mean(liked == np.sign(np.subtract(*get(f"generalized-m(m={m}, c={c})")(p, n))))
+
+    rivals = [alike(m, c) for m in (0, 10, 100, "inf") for c in (0, 0.25, 0.5, 0.75, 1)]
+    assert alike(found.m, found.c) == pytest.approx(found.fit, abs=0.01)
+    assert alike(found.m, found.c) > max(rivals) - 0.003
+
+
 def test_a_region_narrows_the_fit():
-    assert profile("entropy", **SPACE).fit < 0.5
+    assert profile("entropy", **SPACE).fit < 0.7
     assert profile("entropy", region="p >= n", **SPACE).fit == 1
 
 

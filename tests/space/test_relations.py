@@ -89,6 +89,32 @@ def test_the_share_follows_each_heuristics_direction():
     assert len(shares) == 1
 
 
+def test_oppositely_always_speaks_of_the_values():
+    assert relation("information", "precision", P=20, N=30).opposite > 0.95
+    assert relation("information", "laplace", P=20, N=30).opposite > 0.9
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "where"),
+    [
+        ("accuracy", "1/(1+exp(n-p))", "in floats"),
+        ("accuracy", "1/(1+exp((n-p)/20))", "larger table"),
+        ("wra", "p/p0 - n/n0", "another parent"),
+        ("accuracy", "p - length*n", "another length"),
+        ("accuracy", "wra", "changed P and N"),
+        ("precision", "n/(p+n)", "rejects"),
+        ("precision", "information", None),
+        ("precision", "ripper", None),
+        ("entropy", "gini", None),
+        ("wra", "(p+n)/(P+N) * (pr - prior)", None),
+    ],
+)
+def test_equivalent_heuristics_that_a_learner_tells_apart(first, second, where):
+    found = relation(first, second, P=50, N=50)
+    assert found.equivalent
+    assert where in found.parting if where else found.parting is None
+
+
 def test_a_point_on_the_border_of_a_region_is_placed_exactly():
     found = relation("p", "n", P=30, N=30, region="0.1*p + 0.2*p == 0.3*n")
     assert found.points == 31

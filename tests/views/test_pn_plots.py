@@ -55,6 +55,20 @@ def test_nested_spaces_start_at_the_points_of_the_path():
     assert np.nanmin(ax.lines[-1].get_xydata(), axis=0) == pytest.approx([6, 8], abs=0.01)
 
 
+@pytest.mark.parametrize(
+    ("spaces", "drawn_spaces", "left_out"),
+    [
+        (None, 6, "1 of 7 spaces not drawn, as no positives are left"),
+        (2, 2, "5 of 7 spaces not drawn"),
+    ],
+)
+def test_every_nested_space_is_drawn_or_counted(spaces, drawn_spaces, left_out):
+    p, n = np.array([[0.0, 9, 15, 19, 22, 24, 25, 25], [0, 0, 1, 2, 3, 4, 5, 30]])
+    ax = plot_nested(rw.space.Path("bad", n, p, (*"abcdef", "default"), cut=6), spaces=spaces)
+    assert sum(patch.get_fill() for patch in ax.patches) == drawn_spaces
+    assert left_out in ax.get_legend_handles_labels()[1]
+
+
 def test_a_refinement_shows_the_candidates_that_lost():
     steps = [Step("true", 60, 100), Step("x > 1", 40, 10, (Step("y > 1", 30, 20),))]
     ax = plot_refinement(steps)

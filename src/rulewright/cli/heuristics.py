@@ -149,7 +149,7 @@ def plot(
         str | None, typer.Option(metavar="FILE", help="Add the path on these rows, in ROC space.")
     ] = None,
     nested: Annotated[
-        bool, typer.Option("--nested", help="Draw the spaces that the model's first rules leave.")
+        bool, typer.Option("--nested", help="Draw the spaces that the model's rules leave.")
     ] = False,
     refine: Annotated[
         bool, typer.Option("--refine", help="Grow a rule on --data with the first heuristic.")

@@ -30,7 +30,7 @@ class Profile:
     Attributes:
         slope: dp/dn of parallel isometrics. Multiply by N/P for ROC space.
         point: The (n, p) about which they rotate.
-        m, c: Those of the `generalized-m` whose isometrics are nearest in direction.
+        m, c: Those of the `generalized-m` that orders most pairs of rules alike.
         fit: The share of pairs of rules that this `generalized-m` orders alike.
         parent: The (p0, n0) whose refinements were measured, if one was given.
         length: That of the rules, if the heuristic uses it.
@@ -71,15 +71,18 @@ def profile(
             "Check the formula, or widen the region."
         )
     shape, slope, point = _shape(tangents, P, N)
+    points, members = scatter(space, region, 20_000), []
     if slope is not None and slope >= 0:
-        m, c = math.inf, _rounded(1 - 1 / (1 + slope))
+        members.append((math.inf, _rounded(1 - 1 / (1 + slope))))
     elif point is not None and max(point) <= 0:
         m = _rounded(-sum(point))
-        c = _rounded(point[1] / sum(point) if m else P / (P + N))
-    else:
-        m, c = _nearest(tangents, P, N)
-    nearest = get(f"generalized-m(m={m}, c={c})")
-    fit = 1 - _disagreement(h, nearest, scatter(space, region, 20_000))
+        members.append((m, _rounded(point[1] / sum(point) if m else P / (P + N))))
+    fits = {member: _fit(h, *member, points) for member in members}
+    # A member with the same lines may put them in another order, as precision does entropy's.
+    if 1 not in fits.values():
+        member = _nearest(h, points)
+        fits[member] = _fit(h, *member, points)
+    m, c = max(fits, key=fits.__getitem__)
     slope = None if slope is None else _rounded(slope)
     point = None if point is None else (_rounded(point[0]), _rounded(point[1]))
     return Profile(
@@ -92,7 +95,7 @@ def profile(
         point,
         m,
         c,
-        round(fit, 4),
+        fits[m, c],
         parent=None if parent is None else (space.p0, space.n0),
         length=length if "length" in h.arguments else None,
     )
@@ -247,20 +250,29 @@ def _shape(
     return "rotating", None, (across / nearness * N, up / nearness * P)
 
 
-def _nearest(tangents: Floats, P: float, N: float) -> tuple[float, float]:
-    """Search ever finer grids of c and t = m/(m + P + N) for the least mean angle."""
-    x, y, u, v = tangents.T
+def _fit(heuristic: Heuristic, m: float, c: float, points: Points) -> float:
+    member = get(f"generalized-m(m={m}, c={c})")
+    pairs = count_pairs(*map(dense, _where_defined(heuristic, member, points)))
+    return round(1 - (pairs.opposite + pairs.tied_by_one) / pairs.total, 4)
+
+
+def _nearest(heuristic: Heuristic, points: Points) -> tuple[float, float]:
+    """Search ever finer grids of c and t = m/(m + p0 + n0) for the most pairs ordered alike."""
+    scale = float(points["p0"] + points["n0"])
+    p, size = points["p"] / scale, (points["p"] + points["n"]) / scale
+    i, j = np.random.default_rng(0).integers(len(p), size=(2, 40_000))
+    scores = signed_score(heuristic, points)
+    wanted = (scores[i] > scores[j]).astype(int) - (scores[i] < scores[j])
+    # With the fractions multiplied out, a member's preference is linear in these three.
+    terms = wanted * np.array([p[i] * size[j] - p[j] * size[i], p[i] - p[j], size[j] - size[i]])
     best, reach = np.array([0.5, 0.5]), 0.5
-    for _ in range(12):
+    for _ in range(10):
         sides = np.clip(best[:, None] + reach * np.linspace(-1, 1, 11), 0, 1)
-        t, c = (axis.reshape(-1, 1) for axis in np.meshgrid(*sides))
-        along_x = (1 - t) * x + t * (1 - c) * (P + N) / N
-        along_y = (1 - t) * y + t * c * (P + N) / P
-        cosine = (along_x * v - along_y * u) / np.hypot(along_x, along_y)
-        at = np.arccos(np.clip(cosine, -1, 1)).mean(axis=1).argmin()
-        best, reach = np.array([t[at, 0], c[at, 0]]), reach / 2
+        t, c = (axis.ravel() for axis in np.meshgrid(*sides))
+        at = np.count_nonzero(np.column_stack([1 - t, t, t * c]) @ terms > 0, axis=1).argmax()
+        best, reach = np.array([t[at], c[at]]), reach / 2
     t, c = best.tolist()
-    return (math.inf if t > 0.9999 else _rounded((P + N) * t / (1 - t), 4)), round(c, 4)
+    return (math.inf if t > 0.999 else _rounded(scale * t / (1 - t), 3)), round(c, 3)
 
 
 def _rounded(value: float, digits: int = 6) -> float:

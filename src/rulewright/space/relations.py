@@ -13,6 +13,7 @@ from rulewright.runtime.errors import RulewrightError
 from rulewright.space.exact.ranks import UNDEFINED, Ranks, ranks
 from rulewright.space.grids import Parent, grid, space_of
 from rulewright.space.pairs import Pairs, count_pairs, discordant_pair
+from rulewright.space.parting import parting
 
 RelationKind = Literal["compatible", "antagonistic", "equality-preserving", "different"]
 
@@ -36,11 +37,13 @@ class Relation:
         undefined: The rules of the region that were left out.
         share: The share of pairs of rules on which the two disagree about the better, each in its
             own direction. A pair that only one of them ties counts.
-        opposite: The part of `share` in which each prefers another rule.
+        opposite: The share of pairs that their values order oppositely, as for `kind`.
         counterexample: Two rules that they order differently, unless they are equivalent.
         exact: False if one is a Python function, whose values are tied if they agree to 14 digits.
         parent: The (p0, n0) whose refinements were compared, if one was given.
         length: That of the rules, if a heuristic uses it.
+        parting: Where a learner would tell them apart, although they are equivalent on this grid.
+        lower_is_better: Those of the two that prefer low values.
     """
 
     first: str
@@ -57,6 +60,8 @@ class Relation:
     exact: bool
     parent: Parent | None = None
     length: int | None = None
+    parting: str | None = None
+    lower_is_better: tuple[str, ...] = ()
 
     @property
     def equivalent(self) -> bool:
@@ -92,7 +97,7 @@ def relation(
     a, b = a[defined], b[defined]
     pairs = count_pairs(a, b)
     kind = _kind(pairs)
-    opposite = pairs.opposite if one.lower_is_better == other.lower_is_better else pairs.alike
+    disputed = pairs.opposite if one.lower_is_better == other.lower_is_better else pairs.alike
     examples = None
     if kind in ("equality-preserving", "different"):
         pair = discordant_pair(_preference(one, a), _preference(other, b))
@@ -112,12 +117,14 @@ def relation(
         kind,
         points=len(defined),
         undefined=len(counts["p"]) - len(defined),
-        share=(opposite + pairs.tied_by_one) / pairs.total,
-        opposite=opposite / pairs.total,
+        share=(disputed + pairs.tied_by_one) / pairs.total,
+        opposite=pairs.opposite / pairs.total,
         counterexample=examples,
         exact=one.function is None and other.function is None,
         parent=None if parent is None else (space.p0, space.n0),
         length=length if "length" in one.arguments + other.arguments else None,
+        parting=None if examples else parting(one, other, space),
+        lower_is_better=tuple(label_of(h) for h in (one, other) if h.lower_is_better),
     )
 
 

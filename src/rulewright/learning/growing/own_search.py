@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rulewright.kernels.core.records import NO_LIMIT, BinnedRule, Body, Examples, Indexes
+from rulewright.kernels.core.bitset import unpack
+from rulewright.kernels.core.records import NO_LIMIT, BinnedRule, Body, Examples, Flags, Indexes
 from rulewright.kernels.rule.conjunctions import Members
 from rulewright.learning.binning.decode import to_conditions
 from rulewright.learning.growing.rule_search import RuleSearch
@@ -41,6 +42,8 @@ class RuleProblem:
     Attributes:
         positive: The class.
         P, N: Its rows and the others, with weights and costs counted in.
+        is_positive, left, weights: For each of the learner's rows: whether it is of the class,
+            whether earlier rules have left it, and what it adds to p or n.
         max_conditions: The most conditions in a rule, or None.
         rng: A NumPy generator that follows from `random_state`.
     """
@@ -51,6 +54,10 @@ class RuleProblem:
         self.positive = search.task.target.classes[examples.head]
         self.P, self.N, self.rng = examples.P, examples.N, self._rules.rng
         self.max_conditions = None if self._longest == NO_LIMIT else self._longest
+        task, weights = search.task, examples.weights
+        self.is_positive = unpack(task.classes[examples.head] & task.rows, task.n_rows)
+        self.left = unpack(examples.positives | examples.negatives, task.n_rows)
+        self.weights = weights[: task.n_rows].copy() if len(weights) else np.ones(task.n_rows)
 
     @property
     def conditions(self) -> tuple[Condition, ...]:
@@ -61,6 +68,11 @@ class RuleProblem:
         """Count and score the rule that has all these conditions."""
         own = tuple(dict.fromkeys(conditions))
         return self._candidates([own], self._members(own)[None])[0]
+
+    def covers(self, rule: Candidate | Iterable[Condition]) -> Flags:
+        """For each row, left or not, whether it passes all the conditions."""
+        members = self._members(rule.conditions if isinstance(rule, Candidate) else rule)
+        return unpack(self._task.covers(self._rules.table.body(members)), self._task.n_rows)
 
     def refinements(self, rule: Candidate | None = None) -> list[Candidate]:
         """All rules that add one condition to this one and still cover a positive, best first.

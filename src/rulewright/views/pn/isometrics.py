@@ -73,27 +73,33 @@ def plot_nested(
     *,
     ax: Axes | None = None,
     roc: bool | None = None,
-    spaces: int = 4,
+    spaces: int | None = None,
     color: str | None = None,
 ) -> Axes:
-    """Draw the space that is left after each of a path's first rules, as the covering loop sees it.
+    """Draw the space that is left after each of a path's rules, as the covering loop sees it.
 
     Each space has its origin at a point of the path, and the heuristic's isometrics for its own
-    P and N. Add the path itself with `plot_path`.
+    P and N. `spaces` limits their number, and the legend counts any that are left out. Add the
+    path itself with `plot_path`.
     """
     if "default" not in path.steps:
         raise RulewrightError(
             "A scorecard's rules remove no rows, so it has no nested spaces. Draw its path alone."
         )
-    if not isinstance(spaces, int) or spaces < 1:
+    if spaces is not None and (not isinstance(spaces, int) or spaces < 1):
         raise RulewrightError(f"spaces is {spaces!r}. Make it a whole number, 1 or more.")
     space = canvas(ax, path.P, path.N, roc)
     color = color or space.next_color()
     h = None if heuristic is None else get(heuristic)
-    for at in range(min(spaces, path.steps.index("default") + 1)):
+    count = path.steps.index("default") + 1
+    for at in range(count):
         origin = (float(path.n[at]), float(path.p[at]))
         N, P = path.N - origin[0], path.P - origin[1]
-        if not (P and N):
+        if at == spaces or min(P / path.P, N / path.N) < 1e-9:
+            why = (
+                "" if at == spaces else f", as no {'negatives' if P > N else 'positives'} are left"
+            )
+            space.ax.plot([], [], " ", label=f"{count - at} of {count} spaces not drawn{why}")
             break
         # Each space hides the lines of those around it, and all lie under later layers.
         depth = 1 - 1 / (at + 2)

@@ -11,15 +11,16 @@ from rulewright.heuristics.heuristic import label_of
 from rulewright.heuristics.named import signature
 from rulewright.heuristics.stopping import CRITERIA
 from rulewright.space.cuts import Cut, best_ratios
-from rulewright.space.grids import Parent
+from rulewright.space.grids import Parent, space_of
+from rulewright.space.parting import parting
 from rulewright.space.paths import Path
 from rulewright.space.profiles import Profile
 from rulewright.space.relations import Relation
 from rulewright.views.terminal import printable, text_table
 
 _MEANINGS = {
-    "compatible": "they order all rules alike, and so are equivalent",
-    "antagonistic": "they order all rules oppositely, and so are equivalent",
+    "compatible": "their values order all rules alike, so they are equivalent on this grid",
+    "antagonistic": "their values order all rules oppositely, so they are equivalent on this grid",
     "equality-preserving": "they have the same isometrics, in another order",
     "different": "their isometrics differ",
 }
@@ -67,6 +68,12 @@ def catalogue_summary(
         if any("length" in get(h).arguments for one in classes for h in one)
         else None,
         "classes": [list(map(describe, members)) for members in classes],
+        "partings": [
+            {"first": label_of(first), "second": label_of(other), "where": where}
+            for first, *others in (map(get, members) for members in classes)
+            for other in others
+            if (where := parting(first, other, space_of(P, N, parent, length)))
+        ],
         "criteria": [
             {
                 "name": entry.name,
@@ -90,6 +97,7 @@ def catalogue_text(summary: Mapping[str, Any]) -> str:
                 known = ", ".join(other["default"] for other in members if other["name"] in NAMES)
                 place = f"is equivalent to {known}" if known else "is like none of the catalogue"
                 placed.append(f"\n{one['name']} is in class {at}: it {place}.")
+    placed += [f"\n{_parting_text(**one)}" for one in summary["partings"]]
     criteria = [
         (f"{one['name']}({key}={default})", one["stops_if"])
         for one in summary["criteria"]
@@ -110,13 +118,23 @@ def relation_summary(found: Relation) -> dict[str, Any]:
     return {**asdict(found), "counterexample": examples, "equivalent": found.equivalent}
 
 
+def _parting_text(first: str, second: str, where: str) -> str:
+    return printable(
+        f"{first} and {second} can learn other rules. A learner tells them apart {where}."
+    )
+
+
 def relation_text(found: Relation) -> str:
     lines = [f"{found.kind}: {_MEANINGS[found.kind]}."]
+    if found.parting:
+        lines.append(_parting_text(found.first, found.second, found.parting))
     if found.counterexample:
         rows = [(p, n, *values) for (p, n, *_), *values in _counterexamples(found)]
+        lower = f", as lower is better for {' and '.join(found.lower_is_better)}"
         lines += [
-            f"They disagree on {_percent(found.share)} of all pairs of rules. They order "
-            f"{_percent(found.opposite)} oppositely, and the rest only one of them ties.",
+            f"Their values order {_percent(found.opposite)} of all pairs of rules oppositely.",
+            f"They disagree about the better rule in {_percent(found.share)}"
+            f"{printable(lower) if found.lower_is_better else ''}. A tie by only one counts.",
             "For example:",
             text_table(("p", "n", found.first, found.second), rows, "r"),
         ]
