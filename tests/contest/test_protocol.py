@@ -10,7 +10,9 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 import rulewright as rw
 from rulewright.contest.entrants.baselines import LEARNER_NAMES
+from rulewright.contest.running.child import Outcome
 from rulewright.scoring.folds import Structure, inner_splits, outer_splits
+from tests.contest.conftest import SimulatedWorker
 from tests.contest.contestants import Faulty, Stump, noise, planted
 
 pytestmark = pytest.mark.usefixtures("simulated")
@@ -57,7 +59,46 @@ def test_a_setting_that_raises_is_passed_over():
     result = one_result(planted(), [(Stump(99), {"column": [0]}), Stump()], budget=9)
     assert result["Stump"].unfinished == {"raised": 5}
     assert result["Stump"].error == result["Stump #2"].error
-    assert result.verdict == "practically equal"
+
+
+@pytest.mark.parametrize(
+    ("rows", "cut", "measure", "verdict"),
+    [
+        (24, 0, "error", "undecided"),
+        (24, 0, "f1", "undecided"),
+        (2000, 0, "error", "practically equal"),
+        (2000, 2, "recall", "undecided"),
+    ],
+)
+def test_a_tie_in_every_fold_takes_enough_rows_to_mean_equal(rows, cut, measure, verdict):
+    X, _ = planted(rows)
+    result = one_result((X, X[:, 0] > cut), [Stump(), Stump()], measure=measure, positive=True)
+    assert (result.pairs[0].difference, result.verdict) == (0, verdict)
+    assert (result.pairs[0].chance_equal > 0.95) == (verdict != "undecided")
+
+
+def test_a_toolbox_spends_its_time_on_what_can_finish(monkeypatch, tmp_path):
+    call = SimulatedWorker.call
+
+    def slow_learners(worker, step, *arguments, seconds=None):
+        if step == "begin_validation" and arguments[0].learner not in (0, 3, 4):
+            return Outcome("overran", None, "", seconds, seconds)
+        return call(worker, step, *arguments, seconds=seconds)
+
+    monkeypatch.setattr(SimulatedWorker, "call", slow_learners)
+    contest = {"budget": 1, "folds": 2, "ledger": tmp_path / "runs", "progress": False}
+    result = rw.compare(planted(), ["toolbox", Stump(price=0.5)], **contest)
+    box, stump = result.datasets[0].contestants
+    finished = [name for name, use in box.learners.items() if use.runs]
+    assert finished == ["tree", "naive-bayes", "knn"]
+    # It is stopped at a quarter of what is left, after it paid for validating the first run.
+    assert box.learners["logistic"].lost_seconds == pytest.approx(1 / 64 + (1 - 2 / 64) / 4)
+    assert box.learners["tree"].runs > 1
+    assert (box.paper_runs, stump.paper_runs) == (32, 1)
+    assert f"toolbox lost {box.lost_seconds / box.seconds:.0%} of its time" in str(result)
+    assert result.refit("toolbox").settings_ in {fold.pick for fold in box.folds}
+    again = rw.compare(planted(), ["toolbox", Stump(price=0.5)], replay=True, **contest)
+    assert again.to_dict() == result.to_dict()
 
 
 def test_there_is_no_verdict_if_no_one_finishes():

@@ -37,7 +37,7 @@ def test_nobody_beats_a_contestant_that_only_raised():
         assert "typo finished no run, and did not compete: ZeroDivisionError" in verdict.sentence
     assert list(result.overall.mean_ranks) == ["sound"]
     assert result.to_frame().filter(contestant="typo")["error"].null_count() == 6
-    assert "typo – – 0.0 –" in text_of(result)
+    assert "typo – – 0.0 – –" in text_of(result)
     assert "weighted score" not in text_of(result)
     rw.views.plot_ranks(result).draw_without_rendering()
 
@@ -177,6 +177,19 @@ def test_several_measures_reach_every_output():
         assert frame["log_loss"].mean() == pytest.approx(overall["bayes"]["log_loss"])
     assert text_of(result).count("at equal time balanced error error log_loss") == 3
     assert f">{overall['bayes']['log_loss']:.4f}<" in rw.views.contest_report(result)
+
+
+def test_the_page_has_the_pick_first_and_a_score_in_its_own_direction():
+    result = contest(planted(), {"searcher": SEARCHER, "blind": Stump(2)}, measure="f1", budget=1)
+    page = rw.views.contest_report(result).partition("<details>")[0]
+    first = page.partition("</h2>")[2].partition("</p>")[0]
+    assert "searcher. Its settings were Stump(column=0) in 3 of 3 folds." in first
+    assert "<caption>Test f1 (higher is better)</caption>" in page
+    score = 1 - result.datasets[0]["searcher"].error
+    assert f'"at equal time">{score:.4f}<' in page
+    assert "1 − " not in page + text_of(result)
+    [ax] = rw.views.plot_error_curves(result).axes
+    assert (ax.get_ylabel(), ax.lines[0].get_ydata()[-1]) == ("test f1", pytest.approx(score))
 
 
 def test_the_bars_of_the_rank_diagram_are_the_pairs_that_nobody_won():

@@ -20,12 +20,20 @@ def test_one_row_in_each_of_two_folds_is_not_certainty():
     assert significance.corrected_t(np.array([0.005, 0.005]), SPLITS[:2]).p_value > 0.3
 
 
+def test_intervals_cover_a_small_true_difference_although_folds_often_tie():
+    rng, splits = np.random.default_rng(0), [Split(np.arange(16), np.arange(8))] * 3
+    tables = rng.choice([-1, 0, 1], (300, 3, 8), p=[0.01, 0.94, 0.05]).mean(axis=2)
+    intervals = [significance.corrected_t(gaps, splits).interval for gaps in tables]
+    assert np.mean(~tables.any(axis=1)) > 0.15
+    assert np.mean([low <= 0.04 <= high for low, high in intervals]) >= 0.95
+
+
 @pytest.mark.parametrize(("folds", "repeats"), [(2, 1), (5, 1), (5, 4), (10, 10)])
 @pytest.mark.parametrize("equivalence", [0.002, 0.01])
 def test_the_chances_agree_with_baycomp(folds, repeats, equivalence):
     baycomp = pytest.importorskip("baycomp")
     a, b = np.random.default_rng(folds).normal([[0.2], [0.21]], 0.02, (2, folds * repeats))
-    splits = [Split(np.arange(100 * (folds - 1)), np.arange(100))] * len(a)
+    splits = [Split(np.arange(1000 * (folds - 1)), np.arange(1000))] * len(a)
     # baycomp takes scores, and gives the chance that the first is better first.
     expected = baycomp.two_on_single(1 - a, 1 - b, rope=equivalence, runs=repeats)
     assert significance.posterior(b - a, splits, equivalence)[:3] == pytest.approx(expected)

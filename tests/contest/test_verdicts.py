@@ -24,7 +24,7 @@ WOBBLE = np.array([-2, -1, 0, 1, 2])
         ),
         (-0.05 + 0.01 * WOBBLE, "b", "b wins"),
         (0.01 + 0.01 * WOBBLE, "undecided", "Undecided: a has 1.0 points less"),
-        (0.005 + 0.001 * WOBBLE, "practically equal", "Practically equal, to within 1.0 points"),
+        (0.0005 + 0.001 * WOBBLE, "practically equal", "Practically equal, to within 1.0 points"),
         (0.0 * WOBBLE, "practically equal", "Practically equal"),
         (np.array([0.2]), "undecided", "Undecided"),
     ],
@@ -131,10 +131,10 @@ def test_the_loss_of_a_pick_over_data_sets():
 
 
 def test_spare_time_helps_hurts_or_neither():
-    gains = {"a": 0.08, "b": -0.08, "c": 0.01}
-    gains = {name: mean + 0.01 * WOBBLE for name, mean in gains.items()} | {"d": 0.0 * WOBBLE}
+    gains = {"a": 0.12, "b": -0.12, "c": 0.01}
+    gains = {name: mean + 0.015 * WOBBLE for name, mean in gains.items()} | {"d": 0.0 * WOBBLE}
     tests, expected = (
-        PairwiseTests("error", 0.01, "ab"),
+        PairwiseTests("error", 0.02, "ab"),
         ["helped", "hurt", "undecided", "negligible"],
     )
     over_sets = tests.gains_over_datasets({name: np.tile(gain, 2) for name, gain in gains.items()})

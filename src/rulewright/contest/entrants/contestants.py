@@ -71,12 +71,17 @@ class Contestant:
 
     def settings(self, seed: int) -> Iterator[Setting]:
         """Each learner's defaults, then each one's second setting, and so on."""
-        return round_robin([self._settings_of(index, seed) for index in range(len(self.learners))])
+        return round_robin([self.settings_of(index, seed) for index in range(len(self.learners))])
 
     def text(self, setting: Setting) -> str:
         return f"{self.learners[setting.learner].name}({settings_text(setting.parameters)})"
 
-    def _settings_of(self, index: int, seed: int) -> Iterator[Setting]:
+    def learner_of(self, text: str) -> int:
+        """The index of the learner whose setting has this text."""
+        names = (f"{learner.name}(" for learner in self.learners)
+        return next((at for at, name in enumerate(names) if text.startswith(name)), 0)
+
+    def settings_of(self, index: int, seed: int) -> Iterator[Setting]:
         return (Setting(index, parameters) for parameters in self.learners[index].settings(seed))
 
 

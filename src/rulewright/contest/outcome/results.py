@@ -24,6 +24,7 @@ _COLUMNS: dict[str, dict[str, type]] = {
         "competed": bool,
         "budget_seconds": float,
         "verdict": str,
+        **dict.fromkeys(("lost_seconds", "paper_runs"), float),
     },
     "fold": {
         "fold": int,
@@ -70,6 +71,14 @@ class Selection:
 
 
 @dataclass(frozen=True)
+class LearnerUse:
+    """What one learner of a toolbox did, as means over the folds."""
+
+    runs: float
+    lost_seconds: float
+
+
+@dataclass(frozen=True)
 class ContestantResult:
     """Means over the folds."""
 
@@ -93,6 +102,9 @@ class ContestantResult:
     competed: bool  # Not if it raised an error or crashed, and finished no run.
     spare_time: Gain | None = None  # None if it never finished a second run.
     other_errors: OtherErrors | None = None
+    lost_seconds: float = 0.0  # In runs that did not finish.
+    paper_runs: float | None = None  # Freitas's n: the slowest single run's time over its own.
+    learners: dict[str, LearnerUse] | None = None  # Those of a toolbox.
 
 
 @dataclass(frozen=True)

@@ -58,35 +58,38 @@ class _Sample(NamedTuple):
         return float(stats.t.isf(alpha / 2, self.n - 1) * self.standard_error)
 
 
-def _sample(differences: Floats, splits: Sequence[Split]) -> _Sample:
+def _sample(differences: Floats, splits: Sequence[Split], row: float | None) -> _Sample:
+    """Folds can agree by chance, which is no ground for certainty: they might differ by a row.
+
+    `row` is how far one row can move the measure, and stands in for a spread of zero. Without it,
+    the measure is a plain share of the rows, and its spread is taken as at least one of them.
+    """
     n, mean = len(differences), round(float(differences.mean()), _DIGITS) + 0.0
     n_train, n_test = np.mean([(len(train), len(test)) for train, test in splits], axis=0).tolist()
     spread = round(float(differences.std(ddof=1)), _DIGITS) if n > 1 else 0.0
-    if mean and not spread:
-        # A few folds can differ by the same count by chance, which is no ground for certainty.
-        spread = 1 / n_test
+    spread = max(spread, 1 / n_test) if row is None else spread or row
     return _Sample(n, mean, spread, n_test / n_train)
 
 
-def corrected_t(differences: Floats, splits: Sequence[Split], alpha: float = ALPHA) -> Difference:
+def corrected_t(
+    differences: Floats, splits: Sequence[Split], alpha: float = ALPHA, row: float | None = None
+) -> Difference:
     """Nadeau and Bengio's paired test, which allows for the rows that training folds share."""
-    sample = _sample(differences, splits)
+    sample = _sample(differences, splits, row)
     if sample.n < 2:
         return Difference(sample.mean, None, 1.0)
-    if not sample.spread:
-        return Difference(0.0, (0.0, 0.0), 1.0)
     mean, margin = sample.mean, sample.margin(alpha)
     p_value = float(2 * stats.t.sf(abs(mean) / sample.standard_error, sample.n - 1))
     return Difference(mean, (mean - margin, mean + margin), p_value)
 
 
-def posterior(differences: Floats, splits: Sequence[Split], equivalence: float) -> Posterior | None:
+def posterior(
+    differences: Floats, splits: Sequence[Split], equivalence: float, row: float | None = None
+) -> Posterior | None:
     """Corani and Benavoli's Bayesian correlated t test. One fold gives none."""
-    sample = _sample(differences, splits)
+    sample = _sample(differences, splits, row)
     if sample.n < 2:
         return None
-    if not sample.spread:
-        return Posterior(0.0, 1.0, 0.0, 0.0, 0.0)
     freedom, scale = sample.n - 1, sample.standard_error
     above, below = stats.t.sf(
         [(equivalence - sample.mean) / scale, (equivalence + sample.mean) / scale], freedom
@@ -103,9 +106,15 @@ def posterior(differences: Floats, splits: Sequence[Split], equivalence: float) 
     return Posterior(above, within, below, wrong * if_wrong, if_wrong)
 
 
-def need(differences: Floats, splits: Sequence[Split], equivalence: float, alpha: float) -> Need:
+def need(
+    differences: Floats,
+    splits: Sequence[Split],
+    equivalence: float,
+    alpha: float,
+    row: float | None = None,
+) -> Need:
     """Repeats shrink only the 1/n of the corrected variance. More rows shrink all of it."""
-    sample = _sample(differences, splits)
+    sample = _sample(differences, splits, row)
     # The widest margin that leaves out zero, or else stays within the equivalence.
     enough = max(abs(sample.mean), equivalence - abs(sample.mean))
     more = (

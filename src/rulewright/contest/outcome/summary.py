@@ -12,7 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from rulewright.contest.datasets import Dataset
-from rulewright.contest.entrants.contestants import Duel
+from rulewright.contest.entrants.contestants import Contestant, Duel
 from rulewright.contest.ledger import FoldRecord, TrialRecord
 from rulewright.contest.options import ContestOptions
 from rulewright.contest.outcome.results import (
@@ -23,6 +23,7 @@ from rulewright.contest.outcome.results import (
     DatasetResult,
     DuelFigures,
     FoldResult,
+    LearnerUse,
     OtherErrors,
     Selection,
     WeightedScore,
@@ -36,6 +37,7 @@ from rulewright.contest.running.runner import Records
 _AnyVerdict = TypeVar("_AnyVerdict", bound=Verdict)
 
 WEIGHT = 0.7  # On error, as in Freitas's example.
+NOTABLE_LOSS = 0.1  # Of a contestant's time.
 _TIE = 1e-12
 _RARE = 0.2  # The majority class's error, up to which plain error is a poor guide.
 
@@ -71,7 +73,8 @@ def _dataset_result(
     contest: Contest, dataset: Dataset, folds: list[FoldRecord], tests: PairwiseTests
 ) -> DatasetResult:
     design, clock = contest.design, contest.protocol.clock
-    everyone = [_contestant_result(one.name, dataset, folds, clock) for one in design.contestants]
+    everyone = [_contestant_result(one, dataset, folds, clock) for one in design.contestants]
+    tests = replace(tests, row=_worth_of_a_row(dataset))
     errors = {one.name: np.array([f.error for f in one.folds]) for one in everyone if one.competed}
     gains = tests.gains_over_folds(
         {
@@ -80,7 +83,12 @@ def _dataset_result(
         },
         dataset.splits,
     )
-    contestants = {one.name: replace(one, spare_time=gains.get(one.name)) for one in everyone}
+    times = {one.name: one.one_run_seconds for one in everyone if all(f.runs for f in one.folds)}
+    paper_runs = {name: max(times.values()) / own for name, own in times.items() if own}
+    contestants = {
+        one.name: replace(one, spare_time=gains.get(one.name), paper_runs=paper_runs.get(one.name))
+        for one in everyone
+    }
     sides = [contestants[name] for name in tests.sides]
     rivals = [side for side in sides if side.competed] or sides
     verdict = _with_caveats(
@@ -112,6 +120,27 @@ def _dataset_result(
         fallback=dataset.measure.baseline,
         other_majority_errors=_mean_others(majority, majority),
     )
+
+
+def _worth_of_a_row(dataset: Dataset) -> float | None:
+    """Roughly how far one test row can move a fold's measure. None for plain error."""
+    measure, rows = dataset.measure, dataset.structure.of_rows(dataset.splits[0][1])
+    if measure.name == "error" and rows.weights is None:
+        return None
+    weights = np.ones(len(rows.classes)) if rows.weights is None else rows.weights
+    share = float(weights @ weights / weights.sum() ** 2)
+    if measure.regression:
+        return share * (abs(fmean(dataset.majority_errors)) or 1.0)
+    if measure.costs is not None:
+        return share * (float(measure.costs.max()) or 1.0)
+    if measure.name == "error":
+        return share
+    # The other measures rest on the positive class, or else on each class alike.
+    sizes = np.bincount(dataset.structure.classes, dataset.structure.weights)
+    sizes = sizes / sizes.sum()
+    if measure.positive is not None and sizes[measure.positive]:
+        return share / float(sizes[measure.positive])
+    return share / float(np.count_nonzero(sizes) * sizes[sizes > 0].min())
 
 
 def _overall(results: list[DatasetResult], names: list[str], tests: PairwiseTests) -> Overall:
@@ -182,6 +211,9 @@ def _with_caveats(
                 f" {name} finished no run in {idle} of {len(folds)} folds, "
                 f"and was scored there as the {fallback}."
             )
+        boxes = [one for one in own if one.learners and one.runs and one.seconds]
+        if boxes and (lost := fmean(b.lost_seconds / b.seconds for b in boxes)) > NOTABLE_LOSS:
+            idleness.append(f" {name} lost {lost:.0%} of its time to runs that did not finish.")
     if not any(one.runs for own in by_set.values() for one in own):
         sentence = "Undecided: no contestant finished a run. Mend them, or give a larger budget."
         verdict = replace(verdict, verdict=UNDECIDED, winner=None, sentence=sentence, pairs=[])
@@ -204,8 +236,9 @@ def _duel_figures(duel: Duel, contestants: dict[str, ContestantResult]) -> DuelF
 
 
 def _contestant_result(
-    name: str, dataset: Dataset, records: Sequence[FoldRecord], clock: str
+    contestant: Contestant, dataset: Dataset, records: Sequence[FoldRecord], clock: str
 ) -> ContestantResult:
+    name = contestant.name
     by_fold = [[trial for trial in record.trials if trial.contestant == name] for record in records]
     trials = [trial for own in by_fold for trial in own]
     attributes = [column.name for column in dataset.table.columns]
@@ -226,6 +259,12 @@ def _contestant_result(
     competed = any(fold.runs for fold in folds) or not faults
     budgets = [record.budget_seconds for record in records]
     size, size_unit = _typical_size(by_fold)
+    learners = {
+        learner.name: _use(
+            [one for one in trials if contestant.learner_of(one.settings) == at], len(folds), clock
+        )
+        for at, learner in enumerate(contestant.learners)
+    }
     return ContestantResult(
         name=name,
         error=fmean(fold.error for fold in folds),
@@ -248,7 +287,15 @@ def _contestant_result(
         folds=folds,
         competed=competed,
         other_errors=_mean_others([fold.other_errors for fold in folds], majority),
+        lost_seconds=sum(use.lost_seconds for use in learners.values()),
+        learners=learners if len(learners) > 1 else None,
     )
+
+
+def _use(trials: list[TrialRecord], n_folds: int, clock: str) -> LearnerUse:
+    """A selection that finished serves the later runs, so it is not lost."""
+    lost = [t.seconds(clock) - (t.selection_seconds or 0) for t in trials if t.status != "finished"]
+    return LearnerUse((len(trials) - len(lost)) / n_folds, sum(lost) / n_folds)
 
 
 def _by_measure(dataset: Dataset, errors: Sequence[float | None] | None) -> OtherErrors | None:

@@ -7,7 +7,21 @@ from rulewright.contest.outcome.significance import ALPHA
 IN_PERCENT = ("error", "balanced error")
 
 
+def is_score(measure: str) -> bool:
+    """A score is kept as the error 1 − score, and shown as itself."""
+    return measure != measure_text(measure)
+
+
+def measure_text(measure: str) -> str:
+    return measure.removeprefix("1 − ")
+
+
+def shown(error: float, measure: str) -> float:
+    return round(1 - error, 12) if is_score(measure) else error
+
+
 def error_text(error: float, measure: str) -> str:
+    error = shown(error, measure)
     if measure in IN_PERCENT:
         return f"{error:.1%}"
     return f"{error:.4f}" if not error or 0.01 <= abs(error) < 10 else _significant(error, 4)

@@ -9,7 +9,14 @@ import numpy as np
 
 from rulewright.contest.outcome import significance
 from rulewright.contest.outcome.significance import ALPHA, Difference, Need
-from rulewright.contest.outcome.units import amount_text, chance_text, interval_text, p_text
+from rulewright.contest.outcome.units import (
+    amount_text,
+    chance_text,
+    interval_text,
+    is_score,
+    measure_text,
+    p_text,
+)
 from rulewright.runtime.errors import counted
 from rulewright.scoring.splits import Split
 from rulewright.selection.information import Floats
@@ -86,6 +93,7 @@ class PairwiseTests:
     sides: Sequence[str]  # Those who can win. The others are controls.
     baseline: str | None = None  # If it competed, only the pairs that hold it are tested.
     repeats: int | None = 1  # None where the folds cannot be dealt again.
+    row: float | None = None  # What a test row can add to a measure other than plain error.
 
     def over_folds(self, errors: Mapping[str, Floats], splits: Sequence[Split]) -> Verdict:
         order = sorted(errors, key=lambda name: errors[name].mean())
@@ -99,7 +107,7 @@ class PairwiseTests:
         own = self._own(leader, pairs)
         needs = {
             pair: significance.need(
-                _gaps(errors, *pair.names), splits, self.equivalence, ALPHA / n_tests
+                _gaps(errors, *pair.names), splits, self.equivalence, ALPHA / n_tests, self.row
             )
             for pair in own
             if pair.verdict == UNDECIDED and pair.interval
@@ -137,7 +145,7 @@ class PairwiseTests:
     ) -> dict[str, Gain]:
         """`gains` are each contestant's errors after one run, less those at equal time."""
         return {
-            name: self._gain(_bonferroni(gain, splits, len(gains)), gain.mean() > 0)
+            name: self._gain(self._bonferroni(gain, splits, len(gains)), gain.mean() > 0)
             for name, gain in gains.items()
         }
 
@@ -198,9 +206,9 @@ class PairwiseTests:
         n_tests: int,
     ) -> Pair:
         gaps = _gaps(errors, ahead, behind)
-        uncorrected = significance.corrected_t(gaps, splits).p_value
-        pair = self._pair(ahead, behind, _bonferroni(gaps, splits, n_tests), uncorrected)
-        if (found := significance.posterior(gaps, splits, self.equivalence)) is None:
+        uncorrected = significance.corrected_t(gaps, splits, row=self.row).p_value
+        pair = self._pair(ahead, behind, self._bonferroni(gaps, splits, n_tests), uncorrected)
+        if (found := significance.posterior(gaps, splits, self.equivalence, self.row)) is None:
             return pair
         return replace(
             pair,
@@ -210,6 +218,10 @@ class PairwiseTests:
             expected_loss=found.expected_loss,
             loss_if_wrong=found.loss_if_wrong,
         )
+
+    def _bonferroni(self, differences: Floats, splits: Sequence[Split], n_tests: int) -> Difference:
+        found = significance.corrected_t(differences, splits, ALPHA / n_tests, self.row)
+        return found._replace(p_value=min(1.0, found.p_value * n_tests))
 
     def _pair(self, ahead: str, behind: str, found: Difference, uncorrected: float) -> Pair:
         return Pair(ahead, behind, *found, self._outcome(found, ahead, EQUAL), uncorrected)
@@ -335,12 +347,11 @@ class PairwiseTests:
 
     @property
     def _noun(self) -> str:
-        return self.measure.removeprefix("1 − ")
+        return measure_text(self.measure)
 
     @property
     def _better(self) -> str:
-        """Tables show a score as 1 − score, but a sentence reads better in the score itself."""
-        return "less" if self._noun == self.measure else "more"
+        return "more" if is_score(self.measure) else "less"
 
     def _amount(self, difference: float) -> str:
         return amount_text(difference, self.measure)
@@ -360,11 +371,6 @@ def _gaps(errors: Mapping[str, Floats], ahead: str, behind: str) -> Floats:
 def _ahead_first(names: tuple[str, str], errors: Mapping[str, Floats]) -> tuple[str, str]:
     """Many small wins can lose to a few large ones."""
     return names if significance.leaning(_gaps(errors, *names)) >= 0 else (names[1], names[0])
-
-
-def _bonferroni(differences: Floats, splits: Sequence[Split], n_tests: int) -> Difference:
-    found = significance.corrected_t(differences, splits, ALPHA / n_tests)
-    return found._replace(p_value=min(1.0, found.p_value * n_tests))
 
 
 def _closest(leader: str, own: list[Pair]) -> Pair:

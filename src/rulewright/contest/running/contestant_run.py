@@ -2,7 +2,8 @@
 
 The first run fits the defaults on the whole training fold. Each later run is validated inside that
 fold, and fitted on all of it only if it beats the pick so far. So there is always a finished pick,
-no time need be held back for a refit, and a smaller budget would have made the same first runs.
+no time need be held back for a refit, and a smaller budget would have made the same first runs,
+unless a toolbox had to pass over a learner.
 """
 
 import math
@@ -43,7 +44,7 @@ class _Unfinished(Exception):
 class ContestantRun:
     """One contestant's trials in one fold. Its state follows from them, so it can resume.
 
-    This one takes its settings from a seeded order. `tuned_runs` has the other kinds.
+    This one takes its settings from a seeded order. `start_run` knows the other kinds.
     """
 
     def __init__(
@@ -193,13 +194,16 @@ class ContestantRun:
                     raise
                 to_beat = math.inf
         self._update(to_beat=to_beat)
-        validation: float = self._charged("validate", setting)
-        self._update(validation=validation)
-        return validation < to_beat
+        self._update(validation=(validation := self._validation(setting)))
+        return bool(validation < to_beat)
 
-    def _charged(self, step: str, argument: object) -> Any:
+    def _validation(self, setting: Setting) -> float:
+        return float(self._charged("validate", setting))
+
+    def _charged(self, step: str, argument: object, share: float = 1.0) -> Any:
+        """Take a step, within this share of the time that is left."""
         left = self._allowed - self._trial.seconds(self._protocol.clock)
-        outcome = self._session.take_step(step, argument, left)
+        outcome = self._session.take_step(step, argument, share * left)
         self._update(
             cpu_seconds=self._trial.cpu_seconds + outcome.cpu_seconds,
             wall_seconds=self._trial.wall_seconds + outcome.wall_seconds,

@@ -53,6 +53,7 @@ class FoldEvaluator:
 
     _model: Any
     _dialogue: Dialogue | None
+    _begun: list[float]
 
     def __init__(self) -> None:
         self._received: dict[bytes, Any] = {}
@@ -156,13 +157,16 @@ class FoldEvaluator:
         )
         return _proposal(best, candidates)
 
+    def count_splits(self, _: None) -> int:
+        return len(self._inner)
+
+    def begin_validation(self, setting: Setting) -> None:
+        """The first split alone. `validate` then goes on with the same setting."""
+        self._begun = [self._split_error(0, self._configured(setting))]
+
     def validate(self, setting: Setting) -> float:
-        errors, learner = [], self._configured(setting)
-        for index, (_, held_out) in enumerate(self._inner):
-            training = self._train_on(index, learner)
-            if (key := (index, learner.encoding)) not in self._held_out:
-                self._held_out[key] = training.encode(take(self._table, rows=held_out))
-            errors.append(self._error(self._held_out[key], self._structure.of_rows(held_out)))
+        errors, self._begun, learner = self._begun, [], self._configured(setting)
+        errors += [self._split_error(at, learner) for at in range(len(errors), len(self._inner))]
         if not (defined := [error for error in errors if math.isfinite(error)]):
             raise ValueError("the training fold is too small to validate on")
         mean = sum(defined) / len(defined)
@@ -192,9 +196,16 @@ class FoldEvaluator:
 
     def _clear_caches(self) -> None:
         self._model = self._dialogue = None
+        self._begun = []
         self._encoded: dict[tuple[int, str], Encoded] = {}
         self._held_out: dict[tuple[int, str], Any] = {}
         self._test: dict[tuple[int, str], Any] = {}
+
+    def _split_error(self, index: int, learner: LearnerSpec) -> float:
+        training, held_out = self._train_on(index, learner), self._inner[index][1]
+        if (key := (index, learner.encoding)) not in self._held_out:
+            self._held_out[key] = training.encode(take(self._table, rows=held_out))
+        return self._error(self._held_out[key], self._structure.of_rows(held_out))
 
     def _train_on(self, part: int, learner: LearnerSpec) -> Encoded:
         self._model = None

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import islice
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.pipeline import Pipeline
@@ -57,13 +57,18 @@ class _Reader:
         return self.encode(align(X, self.used, self.given))
 
 
+class _Pick(NamedTuple):
+    turn: int  # The runs that its learner had made before.
+    learner: int
+
+
 def refit(contest: Contest, dataset: Dataset, folds: list[FoldRecord], name: str) -> Refitted:
     """Select again, and let validation choose among the folds' picks. No test error has a say.
 
     A contestant that tunes itself does that again instead, for one budget.
     """
     contestant = next(one for one in contest.design.contestants if one.name == name)
-    picks = sorted({number for fold in folds if (number := _last_pick(fold.trials, name))})
+    picks = sorted({pick for fold in folds if (pick := _last_pick(fold.trials, contestant))})
     if not picks:
         raise RulewrightError(f"{name} finished no run, so it cannot be refitted. Name another.")
     rows = dataset.structure.counted_rows
@@ -93,10 +98,12 @@ def _name_the_target(estimator: Any, name: str) -> None:
 
 
 def _best_of_picks(
-    evaluator: FoldEvaluator, contestant: Contestant, protocol: Protocol, picks: list[int]
+    evaluator: FoldEvaluator, contestant: Contestant, protocol: Protocol, picks: list[_Pick]
 ) -> tuple[str, Any]:
-    settings = list(islice(contestant.settings(protocol.seed), picks[-1]))
-    candidates = [settings[number - 1] for number in picks]
+    candidates = [
+        next(islice(contestant.settings_of(pick.learner, protocol.seed), pick.turn, None))
+        for pick in picks
+    ]
     if contestant.selector is not None:
         evaluator.select(protocol.budget)
     best = min(candidates, key=lambda one: _error(evaluator, one) if len(picks) > 1 else 0.0)
@@ -115,8 +122,11 @@ def _tuned(
     return picked[-1], session.pick
 
 
-def _last_pick(trials: list[TrialRecord], name: str) -> int:
-    return max((t.number for t in trials if t.contestant == name and t.picked), default=0)
+def _last_pick(trials: list[TrialRecord], contestant: Contestant) -> _Pick | None:
+    own = [trial for trial in trials if trial.contestant == contestant.name]
+    learners = [contestant.learner_of(trial.settings) for trial in own]
+    at = max((at for at, trial in enumerate(own) if trial.picked), default=None)
+    return None if at is None else _Pick(learners[:at].count(learners[at]), learners[at])
 
 
 def _error(evaluator: FoldEvaluator, setting: Setting) -> float:

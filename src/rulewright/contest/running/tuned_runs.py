@@ -12,6 +12,7 @@ from rulewright.contest.entrants.tuners import ToldBudget
 from rulewright.contest.ledger import TrialRecord
 from rulewright.contest.running.contestant_run import ContestantRun, NoSettingLeft, Protocol
 from rulewright.contest.running.session import Session
+from rulewright.contest.running.toolbox_run import ToolboxRun
 
 _DEFAULTS = Setting(0, {})
 _SPARE_SHARE = 0.08  # Of the budget, which a tuner may leave so that its last run is not cut short.
@@ -28,7 +29,8 @@ def start_run(
     record: Callable[[TrialRecord], None],
 ) -> ContestantRun:
     kinds = {AskTell: AskedRun, Search: SearchRun, ToldBudget: ToldRun}
-    kind = kinds.get(type(contestant.tuner), ContestantRun)
+    plain = ToolboxRun if len(contestant.learners) > 1 else ContestantRun
+    kind = kinds.get(type(contestant.tuner), plain)
     return kind(session, protocol, contestant, earlier, record)
 
 

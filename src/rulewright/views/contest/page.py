@@ -5,6 +5,7 @@ import json
 from matplotlib.figure import Figure
 
 from rulewright.contest.outcome.results import Comparison, DatasetResult
+from rulewright.contest.outcome.units import measure_text
 from rulewright.views.contest.plots import plot_error_curves, plot_ranks
 from rulewright.views.contest.tables import LEGEND, dataset_section, overall_section, versions_text
 from rulewright.views.pages import image_source, render
@@ -12,7 +13,8 @@ from rulewright.views.pages import image_source, render
 
 def contest_report(comparison: Comparison) -> str:
     """The page that `rulewright compare --report` writes."""
-    curves = "Test error of each contestant's pick so far, against time."
+    measure = measure_text(comparison.datasets[0].measure)
+    curves = f"Test {measure} of each contestant's pick so far, against time."
     ranks = "Mean ranks. Bars follow the verdicts of the pairs."
     parts = [
         (dataset_section(result, comparison.clock), image_source(_curves(result)), curves)

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
 
 from rulewright.contest.outcome.results import Comparison, DatasetResult
-from rulewright.contest.outcome.units import IN_PERCENT
+from rulewright.contest.outcome.units import IN_PERCENT, measure_text, shown
 from rulewright.contest.outcome.verdicts import Overall
 from rulewright.runtime.budget import format_duration
 from rulewright.runtime.errors import RulewrightError, counted
@@ -45,21 +45,23 @@ def _draw_curves(result: DatasetResult, ax: Axes) -> None:
         if not one.competed:
             continue
         times = [max(seconds, start) for seconds, _ in one.curve]
-        errors = [error for _, error in one.curve]
+        errors = [shown(error, result.measure) for _, error in one.curve]
+        last = shown(one.error, result.measure)
         dashes = _DASHES[place // len(PALETTE) % len(_DASHES)]
         label = literal(one.name, longest=30)
         # Each is thinner than the one below it, so that equal errors hide nobody.
         width = 1.1 + 2.2 * (1 - (place + 1) / len(result.contestants))
         style: dict[str, Any] = {"where": "post", "c": color, "lw": width, "label": label}
-        ax.step([*times, budget], [*errors, one.error], dashes, **style)
-        ax.plot(budget, one.error, "o", color=color, ms=1 + 3 * width)
+        ax.step([*times, budget], [*errors, last], dashes, **style)
+        ax.plot(budget, last, "o", color=color, ms=1 + 3 * width)
     for crossing in result.crossings[1:]:
         # The lead also changes when the old leader gets worse, at no point of the new one's curve.
         _, error = max(at for at in result[crossing.leader].curve if at[0] <= crossing.seconds)
+        error = shown(error, result.measure)
         ax.plot(crossing.seconds, error, "o", ms=9, mfc="none", mec=INK, label="the lead changes")
     ax.axvline(budget, color=GREY, lw=0.8, ls="--", zorder=0, label="budget")
     ax.set(xscale="log", xlim=(start, end), xlabel="time in a fold", title=literal(result.name))
-    ax.set_ylabel(literal(f"test {result.measure}"))
+    ax.set_ylabel(literal(f"test {measure_text(result.measure)}"))
     durations = FuncFormatter(lambda seconds, _: format_duration(seconds))
     ax.xaxis.set_major_formatter(durations)
     # A span of less than a decade may hold no major tick.

@@ -1,5 +1,6 @@
 """A contest's figures as tables and remarks, for the terminal and the report alike."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -10,15 +11,18 @@ from rulewright.contest.outcome.results import (
     DuelFigures,
     OtherErrors,
 )
+from rulewright.contest.outcome.summary import NOTABLE_LOSS
 from rulewright.contest.outcome.units import (
     IN_PERCENT,
     chance_text,
     difference_text,
     error_text,
     interval_text,
+    is_score,
+    measure_text,
     p_text,
 )
-from rulewright.contest.outcome.verdicts import Gain, Overall, Pair, Verdict
+from rulewright.contest.outcome.verdicts import UNDECIDED, Gain, Overall, Pair, Verdict
 from rulewright.runtime.budget import format_duration
 from rulewright.runtime.errors import counted
 
@@ -34,12 +38,14 @@ _FAILURES = {
 }
 
 LEGEND = (
-    "Figures are means over the folds, on test rows. The optimistic figure is the smallest test "
-    "error of any run: the test rows chose it, so new rows will not match it."
+    "Figures are means over the folds, on test rows. The optimistic figure is the best of any run: "
+    "the test rows chose it, so new rows will not match it. n is Freitas's T_A / T_B, the slowest "
+    "single run's time over the contestant's own. It leaves out the time of validation."
 )
 
 
 class TextTable(NamedTuple):
+    caption: str
     header: list[str]
     rows: list[list[str]]
     align: str = "l"
@@ -48,6 +54,7 @@ class TextTable(NamedTuple):
 
 class Section(NamedTuple):
     title: str
+    pick: str
     subtitle: str
     table: TextTable
     verdict: str
@@ -66,6 +73,7 @@ def dataset_section(result: DatasetResult, clock: str) -> Section:
             error(one.one_run_error),
             format_duration(one.one_run_seconds) if one.competed else _NONE,
             f"{one.runs:,.1f}",
+            _NONE if one.paper_runs is None else f"{one.paper_runs:,.1f}",
             error(one.error),
             format_duration(one.seconds),
             error(one.optimistic_error),
@@ -73,8 +81,9 @@ def dataset_section(result: DatasetResult, clock: str) -> Section:
         ]
 
     ranked = sorted(result.contestants, key=lambda one: (not one.competed, one.error))
-    header = ["contestant", "one run", "its time", "runs", "at equal time", "time used"]
-    table = TextTable([*header, "optimistic", "size"], list(map(row, ranked)), deciding=4)
+    header = ["contestant", "one run", "its time", "runs", "n", "at equal time", "time used"]
+    header += ["optimistic", "size"]
+    table = TextTable(_caption(result.measure), header, list(map(row, ranked)), deciding=5)
     fallback = "predicting the mean:" if result.fallback == "mean" else result.fallback
     positive = "" if result.positive is None else f" The positive class is {result.positive}."
     subtitle = (
@@ -82,7 +91,7 @@ def dataset_section(result: DatasetResult, clock: str) -> Section:
         f"{counted(result.attributes, 'attribute')}, "
         f"{counted(len(result.contestants[0].folds), 'fold')}. Each has "
         f"{format_duration(result.budget_seconds)} of {'CPU' if clock == 'cpu' else clock} time a "
-        f"fold. Measure: {result.measure} ({fallback} "
+        f"fold. Measure: {measure_text(result.measure)} ({fallback} "
         f"{error_text(result.majority_error, result.measure)}).{positive}"
     )
     others = {one.name: one.other_errors for one in ranked if one.competed and one.other_errors}
@@ -94,11 +103,19 @@ def dataset_section(result: DatasetResult, clock: str) -> Section:
         *_spare_time(gains, result.measure),
         *(_duel(result, result.duel) if result.duel and result.pairs else []),
         *(remark for one in ranked if one.competed for remark in _about(one, result)),
+        *(remark for one in ranked if one.runs for remark in _lost_time(one)),
         *_unused_time(ranked),
         *(_tradeoffs(result) if result.pairs else []),
     ]
     shown = list(filter(None, details))
-    return Section(result.name, subtitle, table, result.sentence, result.advice, shown, remarks)
+    pick = _pick(result)
+    if result.pick is not None:
+        folds = result[result.pick].folds
+        [(settings, count)] = Counter(fold.pick for fold in folds if fold.pick).most_common(1)
+        pick += f" Its settings were {settings} in {count} of {counted(len(folds), 'fold')}."
+    return Section(
+        result.name, pick, subtitle, table, result.sentence, result.advice, shown, remarks
+    )
 
 
 def overall_section(comparison: Comparison, overall: Overall) -> Section:
@@ -118,15 +135,22 @@ def overall_section(comparison: Comparison, overall: Overall) -> Section:
     ]
     rows.append(row("mean", overall.mean_errors))
     rows.append(["mean rank", *(f"{ranks[n]:.2f}" if n in ranks else _NONE for n in names), ""])
-    table = TextTable(["data set", *names, "verdict"], rows, f"l{'r' * len(names)}l")
-    title, subtitle = f"Over {len(comparison.datasets)} data sets", f"Test {measure} at equal time."
+    table = TextTable(
+        _caption(measure), ["data set", *names, "verdict"], rows, f"l{'r' * len(names)}l"
+    )
+    title, subtitle = (
+        f"Over {len(comparison.datasets)} data sets",
+        "Figures are those at equal time.",
+    )
     if 0 < (n_ranked := ranked_datasets(comparison)) < len(comparison.datasets):
         subtitle += f" Means are over the {n_ranked} on which all competed."
     others = {n: own for n in names if (own := (overall.other_errors or {}).get(n))}
     details = [_pairs(overall, measure), _measures(measure, overall.mean_errors, others)]
     remarks = [*_other_leaders(overall, others), *_spare_time(overall.spare_time or {}, measure)]
     shown = list(filter(None, details))
-    return Section(title, subtitle, table, overall.sentence, overall.advice, shown, remarks)
+    return Section(
+        title, _pick(overall), subtitle, table, overall.sentence, overall.advice, shown, remarks
+    )
 
 
 def ranked_datasets(comparison: Comparison) -> int:
@@ -139,6 +163,19 @@ def ranked_datasets(comparison: Comparison) -> int:
 def versions_text(comparison: Comparison) -> str:
     listed = ", ".join(f"{name} {version}" for name, version in comparison.versions.items())
     return f"Times are those of {listed}."
+
+
+def _pick(verdict: Verdict) -> str:
+    if verdict.pick is None:
+        return "There is no pick."
+    return f"Pick{' for now' * (verdict.verdict == UNDECIDED)}: {verdict.pick}."
+
+
+def _caption(*measures: str) -> str:
+    named = (
+        f"{measure_text(m)} ({'higher' if is_score(m) else 'lower'} is better)" for m in measures
+    )
+    return f"Test {', '.join(named)}"
 
 
 def _size_text(one: ContestantResult) -> str:
@@ -169,7 +206,8 @@ def _pairs(verdict: Verdict, measure: str) -> TextTable | None:
     ]
     by = "by (points)" if measure in IN_PERCENT else "by"
     evidence = "better / equal / worse" if with_chances else "p"
-    return TextTable(["ahead", "behind", by, "interval", evidence, "verdict"], rows, "llrrrl")
+    header = ["ahead", "behind", by, "interval", evidence, "verdict"]
+    return TextTable(f"Leads in {measure_text(measure)}", header, rows, "llrrrl")
 
 
 def _chances(pair: Pair) -> str:
@@ -188,8 +226,9 @@ def _measures(
         ]
         for name, own in others.items()
     ]
-    header = ["at equal time", deciding, *next(iter(others.values()), ())]
-    return TextTable(header, rows, deciding=1) if rows else None
+    measures = [deciding, *next(iter(others.values()), ())]
+    header = ["at equal time", *map(measure_text, measures)]
+    return TextTable(_caption(*measures), header, rows, deciding=1) if rows else None
 
 
 def _other_leaders(verdict: Verdict, others: Mapping[str, OtherErrors]) -> list[str]:
@@ -198,7 +237,7 @@ def _other_leaders(verdict: Verdict, others: Mapping[str, OtherErrors]) -> list[
     for measure, own in others.get(verdict.pick or "", {}).items():
         known = {name: e for name in others if (e := others[name][measure]) is not None}
         if own is not None and min(known.values()) < own:
-            leads.append(f"{min(known, key=known.__getitem__)} by {measure}")
+            leads.append(f"{min(known, key=known.__getitem__)} by {measure_text(measure)}")
     return [f"Ahead of {verdict.pick} on other measures, untested: {', '.join(leads)}."] * bool(
         leads
     )
@@ -220,6 +259,7 @@ def _duel(result: DatasetResult, duel: DuelFigures) -> list[str]:
     e_w, e_f, e_ft = (error_text(e, result.measure) for e in (duel.E_W, duel.E_F, duel.E_FT))
     t_w, t_f = ("unfinished" if t is None else format_duration(t) for t in (duel.T_W, duel.T_F))
     figures = (
+        f"{f'Each E is {measure_text(result.measure)}. ' * is_score(result.measure)}"
         f"Wrapper: E_W = {e_w}, T_W = {t_w}. Filter: E_F = {e_f}, T_F = {t_f}. "
         f"Filter/toolbox: E_FT = {e_ft}."
     )
@@ -248,6 +288,21 @@ def _about(one: ContestantResult, result: DatasetResult) -> list[str]:
         message = f" ({one.message})" if one.message else ""
         remarks.append(f"{one.name} {' and '.join(told)}{message}.")
     return remarks
+
+
+def _lost_time(one: ContestantResult) -> list[str]:
+    if not one.learners and one.lost_seconds <= NOTABLE_LOSS * one.seconds:
+        return []
+    text = (
+        f"{one.name} lost {format_duration(one.lost_seconds)} of {format_duration(one.seconds)} "
+        "a fold to runs that did not finish."
+    )
+    uses = [
+        f"{name} {use.runs:,.1f}"
+        + f" ({format_duration(use.lost_seconds)} lost)" * bool(use.lost_seconds)
+        for name, use in (one.learners or {}).items()
+    ]
+    return [text + f" Finished runs: {', '.join(uses)}." * bool(uses)]
 
 
 def _unused_time(contestants: list[ContestantResult]) -> list[str]:

@@ -29,6 +29,7 @@ def _section_text(section: Section) -> str:
     remarks = "\n".join(_paragraph(f"- {remark}", indent="  ") for remark in section.remarks)
     parts = [
         _paragraph(f"{section.title}: {section.subtitle}"),
+        _paragraph(section.pick),
         _table(section.table),
         "\n".join(map(_paragraph, filter(None, (section.verdict, section.advice)))),
         *map(_table, section.details),
@@ -38,7 +39,7 @@ def _section_text(section: Section) -> str:
 
 
 def _table(table: TextTable) -> str:
-    return text_table(table.header, table.rows, table.align)
+    return f"{_paragraph(table.caption)}:\n{text_table(table.header, table.rows, table.align)}"
 
 
 def _paragraph(text: str, indent: str = "") -> str:
