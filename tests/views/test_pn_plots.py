@@ -69,6 +69,12 @@ def test_every_nested_space_is_drawn_or_counted(spaces, drawn_spaces, left_out):
     assert left_out in ax.get_legend_handles_labels()[1]
 
 
+def test_the_spaces_of_rules_for_another_class_are_counted():
+    p, n = np.array([[0.0, 20, 23, 25], [0, 1, 9, 30]])
+    ax = plot_nested(rw.space.Path("bad", n, p, ("default", "b", "a"), cut=1))
+    assert "the spaces of 2 rules for another class" in ax.get_legend_handles_labels()[1][0]
+
+
 def test_a_refinement_shows_the_candidates_that_lost():
     steps = [Step("true", 60, 100), Step("x > 1", 40, 10, (Step("y > 1", 30, 20),))]
     ax = plot_refinement(steps)

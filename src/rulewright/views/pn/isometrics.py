@@ -10,7 +10,7 @@ from rulewright.heuristics import get
 from rulewright.heuristics.heuristic import Heuristic, label_of
 from rulewright.heuristics.specs import Spec
 from rulewright.heuristics.tree import Floats
-from rulewright.runtime.errors import RulewrightError
+from rulewright.runtime.errors import RulewrightError, counted
 from rulewright.space.grids import Parent, Space, space_of
 from rulewright.space.isometrics import Isometric, isometrics
 from rulewright.space.paths import Path
@@ -112,6 +112,9 @@ def plot_nested(
             lines = [line._replace(points=line.points + origin) for line in own]
             name = f"{legend_name(h, 1)}, in each space" if at == 0 else None
             space.ax.plot(*_joined(space, lines), color=color, lw=0.7, zorder=depth, label=name)
+    if others := len(path.steps) - count:
+        text = f"not drawn: the spaces of {counted(others, 'rule')} for another class"
+        space.ax.plot([], [], " ", label=text)
     return space.finish()
 
 
