@@ -114,7 +114,7 @@ def test_shuffled_labels_give_no_table():
 @pytest.mark.parametrize("n", [2, 7, 40])
 def test_tiny_and_separable_tables(n):
     X = np.c_[np.arange(n) / 2, np.ones(n), np.full(n, np.nan), np.r_[np.inf, np.arange(n - 1) % 3]]
-    y = X[:, 0] >= n / 2
+    y = X[:, 0] >= n / 4
     model = fit(X, y)
     assert list(validation_errors(model)) == []
     assert n < 40 or (model.predict(X) == y).all()
