@@ -209,8 +209,8 @@ def test_cn2_without_its_stops_fits_every_row(ordered, kind):
 
 def test_foil_writes_no_rule_that_is_longer_than_a_list_of_its_positives():
     # Among 64 rows, naming 1 takes 12 bits and naming 8 takes 38. Two tests take 15.
-    X = np.arange(64.0)[:, None].repeat(2, axis=1)
-    assert FoilClassifier().fit(X, X[:, 0] == 30).model_.n_rules == 0
+    X = np.arange(64.0)[:, None].repeat(2, axis=1) + 0.5
+    assert FoilClassifier().fit(X, X[:, 0] == 30.5).model_.n_rules == 0
     assert FoilClassifier().fit(X, X[:, 0] // 8 == 3).model_.n_conditions == 2
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
-from rulewright.contest.digests import distinct_names
+from rulewright.contest.digests import digest, distinct_names
 from rulewright.contest.entrants.frames import category_columns
 from rulewright.contest.measure_names import class_measures, regression_measures
 from rulewright.contest.options import ContestOptions
@@ -27,7 +27,7 @@ from rulewright.scoring.splits import Split
 from rulewright.scoring.targets import Amounts, labels_or_amounts
 from rulewright.selection.information import Floats
 from rulewright.tables.convert import TrainingSet, as_table, take
-from rulewright.tables.identifiers import identifier_columns
+from rulewright.tables.identifiers import identifier_columns, is_identifier
 from rulewright.tables.labels import as_weights
 from rulewright.tables.names import known_as
 from rulewright.tables.table import CODED_KINDS, Column, Labels, Table
@@ -42,6 +42,7 @@ _FORMS = "Give a file's path, 'example:wine', a pair (X, y), or a list or dict o
 class Dataset:
     name: str
     table: Table
+    content: str  # A digest of its cells and labels, for the ledger.
     given_columns: tuple[Column, ...]  # With those that were set aside.
     structure: Structure
     splits: list[Split]
@@ -213,9 +214,12 @@ def _prepare(source: _Source, options: ContestOptions) -> Dataset:
     else:
         measures = class_measures(options, classes, counted.classes, counted.weights)
     weight = options.sample_weight if source.weights is None else None
+    roles = options.groups, options.time_order, weight
+    aside = {_find_column(table, key) for key in roles if isinstance(key, str)}
     dataset = Dataset(
         source.name,
-        _attributes(source.name, table, [options.groups, options.time_order, weight]),
+        _attributes(source.name, table, aside),
+        _content(table, aside, [measures[0].classes.tolist(), structure.classes]),
         table.columns,
         structure,
         splits,
@@ -306,9 +310,19 @@ def _row_keys(table: Table, given: Any, role: str) -> NDArray[np.intp] | None:
     return np.unique(values, return_inverse=True)[1]
 
 
-def _attributes(name: str, table: Table, roles: list[Any]) -> Table:
-    """Leave out the columns with other `roles`, and identifiers, which betray a sorted file."""
-    aside = {_find_column(table, key) for key in roles if isinstance(key, str)}
+def _content(table: Table, aside: set[int], labels: list[Any]) -> str:
+    """Only plain keys are passed over, so that a finer eye for identifiers outdates no ledger."""
+    kept = [
+        j
+        for j in range(len(table.columns))
+        if j not in aside and (table.screened or not is_identifier(table, j))
+    ]
+    columns = [tuple(table.columns[j][:3]) for j in kept]
+    return digest([columns, *(table.values[j] for j in kept), *labels])
+
+
+def _attributes(name: str, table: Table, aside: set[int]) -> Table:
+    """Leave out the columns with other roles, and identifiers, which betray a sorted file."""
     if identifiers := [index for index in identifier_columns(table) if index not in aside]:
         listed = ", ".join(repr(table.columns[index].name) for index in identifiers)
         notify(f"Left out of {name!r} as identifiers, which say nothing about new rows: {listed}.")

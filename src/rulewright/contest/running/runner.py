@@ -150,7 +150,7 @@ def _announce(
 def _identity(contest: Contest, datasets: list[Dataset]) -> dict[str, Any]:
     """What a trial's result depends on. A ledger refuses a contest that differs in any of it."""
     return {
-        "data": {data.name: _content(data) for data in datasets},
+        "data": {data.name: data.content for data in datasets},
         "folds": {
             data.name: digest(
                 [
@@ -175,9 +175,3 @@ def _identity(contest: Contest, datasets: list[Dataset]) -> dict[str, Any]:
 
 def _measure_text(measure: Measure) -> str:
     return f"{measure.name} {digest([measure.costs, measure.scorer])}"
-
-
-def _content(data: Dataset) -> str:
-    labels = [data.measure.classes.tolist(), data.structure.classes]
-    columns = [(column.name, column.kind, column.categories) for column in data.table.columns]
-    return digest([columns, *data.table.values, *labels])
