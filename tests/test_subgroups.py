@@ -78,7 +78,7 @@ def test_counts_are_rows_and_the_scale_of_ratios_is_no_evidence():
     X, y = small(3)
     counts = np.random.default_rng(0).integers(0, 4, len(y))
     repeated = rw.subgroups(X.repeat(counts, axis=0), y.repeat(counts)).to_frame()
-    assert rw.subgroups(X, y, sample_weight=counts).to_frame().equals(repeated)
+    assert rw.subgroups(X, y, sample_weight=counts, weights_as="counts").to_frame().equals(repeated)
     ratios = [rw.subgroups(X, y, sample_weight=(counts + 0.3) * by)[0] for by in (1, 1000.1)]
     assert ratios[0][1:] == pytest.approx(ratios[1][1:])
 

@@ -84,7 +84,7 @@ def test_strategy_positive_and_other_settings(fit, loans):
 
 
 def test_a_weight_column_weighs_and_is_not_learned_from(fit, loans):
-    summary = fit(loans, "--weight", "debt", "--cv", 2)
+    summary = fit(loans, "--weight", "debt", "--weights-as", "counts", "--cv", 2)
     total = rw.read_table(loans)["debt"].sum()
     assert sum(rw.parse_rules(summary["text"]).class_counts) == total
     assert np.sum(summary["cv"]["confusion"]) == total

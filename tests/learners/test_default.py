@@ -155,9 +155,10 @@ def test_of_fractional_weights_only_the_ratios_matter():
     assert small == usual == large != []
 
 
-def test_large_whole_weights_are_counts_and_get_a_notice():
-    with pytest.warns(RulewrightWarning, match="evidence 1,000 times") as caught:
-        RuleClassifier().fit(*planted(400), sample_weight=np.full(400, 1000))
+def test_copies_get_a_notice():
+    X, y = planted(400)
+    with pytest.warns(RulewrightWarning, match="rows are copies") as caught:
+        RuleClassifier().fit(X[np.arange(800) // 2], y[np.arange(800) // 2])
     assert caught[0].filename == __file__
 
 

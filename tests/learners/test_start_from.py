@@ -82,7 +82,7 @@ def test_a_cost_ratio_is_about_the_rarer_class_of_all_the_rows(data):
 def test_rows_are_counted_by_their_weights(data, kind, text):
     X, y = data
     weights = np.arange(len(y)) % 3
-    model = kind().fit(X, y, weights, start_from=text).model_
+    model = kind().fit(X, y, weights, start_from=text, weights_as="counts").model_
     assert model.rules[0].counts == (0, weights[X["age"].to_numpy() > 70].sum())
 
 

@@ -76,13 +76,14 @@ def test_equal_ratios_are_no_weights():
         assert str(fitted.model_) == plain
 
 
-@pytest.mark.parametrize("name", ["credit-g", "diabetes"])
-def test_three_is_three_equal_rows(learner, suite, name):
+@pytest.mark.parametrize(("name", "meaning"), [("credit-g", "counts"), ("diabetes", None)])
+def test_three_is_three_equal_rows(learner, suite, name, meaning):
     table = rw.read_table(suite / f"{name}.arff")
     X, y = table[:, :-1], table[:, -1]
     weights = np.random.default_rng(0).integers(4, size=len(y))
     repeats = np.repeat(np.arange(len(y)), weights)
-    weighted, repeated = learner().fit(X, y, weights), learner().fit(X[repeats], y[repeats])
+    weighted = learner().fit(X, y, weights, weights_as=meaning)
+    repeated = learner().fit(X[repeats], y[repeats], weights_as=meaning)
     assert weighted.model_.rules == repeated.model_.rules
     assert (weighted.predict_proba(X) == repeated.predict_proba(X)).all()
     assert weighted.model_.origin["rows"] == np.count_nonzero(weights)
@@ -98,7 +99,8 @@ def test_counts_too_large_to_write_out_are_binned_as_rows(name):
         < 1000
     )
     weighted, repeated = (
-        LEARNERS[name]().fit(*d) for d in [(X, y, weights), (X[repeats], y[repeats])]
+        LEARNERS[name]().fit(*d, weights_as="counts")
+        for d in [(X, y, weights), (X[repeats], y[repeats])]
     )
     assert weighted.model_.rules == repeated.model_.rules
 
@@ -134,14 +136,11 @@ def test_a_sample_has_its_size_and_the_shares_of_the_weight():
     assert sample.counts(sample.rows) * 10 == pytest.approx(task.counts(task.rows), rel=0.03)
 
 
-def test_whole_weights_that_inflate_the_evidence_are_said_to():
+def test_the_meaning_of_whole_weights_can_be_given():
     X, y = loans(300, 2)
     fit, weights = rw.RuleClassifier().fit, np.where(y == "good", 10, 1)
-    [said] = notices(fit, X, y, weights, start_from=EXPERT)
-    assert "--weights-as ratios" in said and 'weights_as="ratios"' in said
-    assert not notices(fit, X, y, np.where(y == "good", 2, 1))
-    assert not notices(fit, X, y, weights, weights_as="counts")
-    assert "inflates" not in "".join(notices(fit, X, y, weights, weights_as="ratios"))
+    assert sum(fit(X, y, weights).model_.class_counts) == pytest.approx(300)
+    assert sum(fit(X, y, weights, weights_as="counts").model_.class_counts) == weights.sum()
     assert str(fit(X, y, weights, weights_as="ratios").model_) == str(fit(X, y, weights / 7).model_)
     with pytest.raises(rw.RulewrightError, match="whole numbers"):
         fit(X, y, weights / 7, weights_as="counts")
@@ -157,9 +156,8 @@ def test_weights_on_the_command_line(cli, tmp_path):
     whole, tiny = (
         ("fit", tmp_path / f"{n}.parquet", "--weight", "w", "--cv", 3) for n in ("whole", "tiny")
     )
-    with warnings.catch_warnings(action="always"):
-        assert cli(*whole).err.count("--weights-as ratios") == 1
-    assert cli(*whole, "--weights-as", "ratios").out == cli(*tiny).out != cli(*whole).out
+    assert cli(*whole, "--weights-as", "ratios").out == cli(*tiny).out == cli(*whole).out
+    assert cli(*whole, "--weights-as", "counts").out != cli(*whole).out
     assert cli(*whole[:2], "--weights-as", "ratios").code == 2
 
 

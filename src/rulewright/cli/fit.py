@@ -40,6 +40,10 @@ def command(
     heuristic: Annotated[_Text, option("H", "A name such as laplace, or a formula.")] = None,
     cv: Annotated[_Whole, option("N", "Also test by cross-validation with N folds.")] = None,
     test: Annotated[_Text, option("FILE", "Also test on these labelled rows.")] = None,
+    groups: Annotated[
+        _Text, option("COLUMN", "Rows that belong together, as a customer's.")
+    ] = None,
+    time: Annotated[_Text, option("COLUMN", "When each row was made. Later rows test.")] = None,
     max_rules: Annotated[_Whole, option("N", "The most rules in the model.")] = None,
     max_conditions: Annotated[_Whole, option("N", "The most conditions in a rule.")] = None,
     max_total_conditions: Annotated[_Whole, option("N", "The most in the whole model.")] = None,
@@ -145,11 +149,10 @@ def command(
         flag = "--plot-front" if plot_front else "--save-front"
         raise RulewrightError(f"{flag} needs lists of many sizes. Give --budget, such as 2s.")
     selector = column_selector(select, keep and plain_value(keep))
-    model, validation, tested, groups, front = fit_file(
+    model, validation, tested, report, front = fit_file(
         Reader(data, reading, target, weight, wanted=columns or ()),
         settings_for(learner, settings),
-        Request(start_from, protected, selector),
-        weights_as=weights_as,
+        Request(start_from, protected, selector, weights_as=weights_as, groups=groups, time=time),
         cv=cv,
         test=test,
         favourable=favourable,
@@ -160,11 +163,11 @@ def command(
         notice(f"Saved {counted(model.n_rules, 'rule')} to {out}.")
     if save_front:
         _save_front(front, save_front)
-    summary = fit_summary(model, validation, tested, groups)
+    summary = fit_summary(model, validation, tested, report)
     if as_json:
         print_json(summary)
     else:
-        print(laid_out(fit_text(summary, validation, tested, groups), terminal_width()))
+        print(laid_out(fit_text(summary, validation, tested, report), terminal_width()))
     if plot_front:
         from rulewright.views.model import front as pictures
         from rulewright.views.style import save_figure

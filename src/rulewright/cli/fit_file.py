@@ -8,6 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from rulewright.cli.output import notice, progress_bar
 from rulewright.io.opening import source_name
 from rulewright.io.partitions import survey_files
@@ -20,13 +23,18 @@ from rulewright.rules.assess.fingerprint import is_training_data
 from rulewright.rules.assess.monitor import Monitoring
 from rulewright.rules.assess.performance import with_held_out
 from rulewright.rules.assess.protected import GroupReport, check_protection, groups_if_any
+from rulewright.rules.labels import LabelIndex, plain_labels
 from rulewright.rules.model import RuleModel
 from rulewright.rules.origin import ColumnSelection
+from rulewright.runtime.checks import seed_from
 from rulewright.runtime.cluster import connected
-from rulewright.runtime.errors import RulewrightError, check_choice, has_password, notify
+from rulewright.runtime.errors import RulewrightError, check_choice, has_password, notify, silenced
 from rulewright.selection.catalogue import SELECTORS, selector_for
 from rulewright.tables.convert import TrainingSet, take
+from rulewright.tables.folds import deal_folds
+from rulewright.tables.labels import as_labels
 from rulewright.tables.names import find_columns
+from rulewright.tables.repeats import overlap
 from rulewright.tables.weights import read_weights
 
 
@@ -43,7 +51,6 @@ def fit_file(
     settings: Settings,
     request: Request,
     *,
-    weights_as: str | None,
     cv: int | None,
     test: str | None,
     favourable: bool | None,
@@ -54,7 +61,15 @@ def fit_file(
     check_plan(settings, asked if cv is None else [*asked, FOLDS])
     check_protection(request.protected or (), favourable, reader.options.ignore)
     tester = None if test is None else _test_reader(reader, test)
-    request = request._replace(command=_fit_command(reader, weights_as))
+    request, weights_as = (
+        request._replace(command=_fit_command(reader, request)),
+        request.weights_as,
+    )
+    tying = request.tying_columns
+    ignored = [name for name in reader.options.ignore if name not in tying]
+    reader = replace(
+        reader, options=replace(reader.options, ignore=ignored), wanted=[*reader.wanted, *tying]
+    )
     data: Dataset
     with nullcontext() if scheduler is None else connected(scheduler) as client:
         if scheduler is None:
@@ -65,7 +80,7 @@ def fit_file(
             name, data, notes = survey_files(reader, client, weights_as)
             reading, has_weights = data.reading, data.has_weights
         notice("\n".join(notes))
-        if weights_as is not None and not has_weights:
+        if weights_as not in (None, "counts") and not has_weights:
             raise RulewrightError("--weights-as says what the weights mean. Give --weight too.")
         read_target(data, settings, may_lack=False)  # A whole file lacks no class.
         settings = replace(settings, columns=_allowed_columns(data, settings))
@@ -83,7 +98,9 @@ def fit_file(
     model, tested, groups = with_source(found), None, None
     figures = {} if validation is None else {"cv": validation.held_out()}
     if tester is not None:
-        tested, groups = _tested(model, tester)
+        with silenced():
+            seen = request.observed(data) if isinstance(data, TrainingSet) else None
+        tested, groups = _tested(model, tester, seen)
         figures["test"] = tested.held_out(source_name(str(test)))
     elif scheduler is None:
         groups = groups_if_any(model, table, labels, sample_weight=weights)
@@ -118,13 +135,18 @@ def _select_columns(
     # A wrapper tries columns that these may not name, and cannot spend a budget on each try.
     naming: dict[str, Any] = dict.fromkeys(("columns", "increasing", "decreasing", "round_to"))
     quick = DefaultSettings if isinstance(settings, TunedSettings) else type(settings)
-    selector = selector_for(
+    selector: Any = selector_for(
         method,
         estimator=estimator_for(quick.taken_from(settings, **naming)),
         random_state=settings.random_state or 0,
         n_jobs=settings.n_jobs,
         **({} if keep is None else {"n_features_to_select": keep}),
     )
+    if weighted and (ties := training.table.ties):
+        folds = deal_folds(
+            training.labels.codes, ties, selector.cv, seed_from(settings.random_state)
+        )
+        selector.cv = [tuple(map(np.flatnonzero, fold)) for fold in folds]
     table = take(training.table, columns=[places[name] for name in allowed])
     selector.fit(table, training.labels, **weighted)
     return ColumnSelection(method, tuple(allowed[at] for at in selector.get_support(indices=True)))
@@ -141,20 +163,42 @@ def _test_reader(reader: Reader, test: str) -> Reader:
     return tester
 
 
-def _tested(model: RuleModel, reader: Reader) -> tuple[Monitoring, GroupReport | None]:
-    X, y, weights, notes = reader.for_model(model, protected=())
+def _tested(
+    model: RuleModel, reader: Reader, training: TrainingSet | None
+) -> tuple[Monitoring, GroupReport | None]:
+    names = {column.name for column in training.table.columns} if training else ()
+    X, y, weights, notes = reader.for_model(model, protected=(), if_present=names)
     if notes:
         notice("\n".join(notes))
+    name, cure = source_name(str(reader.source)), "Give other rows, or use --cv."
     if is_training_data(model, X, y):
-        name = source_name(str(reader.source))
-        notify(f"The rows of {name} are the training rows, so they test nothing.")
+        raise RulewrightError(f"The rows of {name} are the training rows. {cure}")
+    if training and (found := overlap(training, X, _class_codes(model, y))).shared:
+        shared = f"{found.shared:,} of the {len(y):,} rows of {name} are also training rows"
+        if not found.is_explained:
+            raise RulewrightError(
+                f"{shared}, where duplicates explain about {found.expected:,.0f}. They would "
+                f"flatter the model. {cure}"
+            )
+        notice(f"{shared}, which duplicates explain.")
     tested = model.evaluate(X, y, sample_weight=weights)
     return tested, groups_if_any(model, X, y, sample_weight=weights)
 
 
-def _fit_command(reader: Reader, weights_as: str | None) -> str:
+def _class_codes(model: RuleModel, y: Any) -> NDArray[np.intp]:
+    labels, index = as_labels(y), LabelIndex(model.classes)
+    found = map(index.find, plain_labels(labels.classes))
+    return np.array([-1 if code is None else code for code in found]).take(labels.codes)
+
+
+def _fit_command(reader: Reader, request: Request) -> str:
     """The command that learns from the same rows and columns."""
-    flags = [("--target", reader.target), ("--weight", reader.weight), ("--weights-as", weights_as)]
+    flags = [("--target", reader.target), ("--weight", reader.weight)]
+    flags += [
+        ("--weights-as", request.weights_as),
+        ("--groups", request.groups),
+        ("--time", request.time),
+    ]
     flags += [("--ignore", name) for name in reader.options.ignore]
     given = [word for flag, value in flags if value is not None for word in (flag, value)]
     data = str(reader.source)

@@ -59,7 +59,7 @@ def command(
     read = Reader(data, reading, target, weight).training()
     if read.notes:
         notice("\n".join(read.notes))
-    if weights_as is not None and read.weights is None:
+    if weights_as not in (None, "counts") and read.weights is None:
         raise RulewrightError("--weights-as says what the weights mean. Give --weight too.")
     if errors_of is not None and errors_of == read.labels.name:
         raise RulewrightError(

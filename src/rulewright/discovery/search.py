@@ -35,6 +35,7 @@ from rulewright.runtime.checks import flag, number, whole_number
 from rulewright.runtime.errors import RulewrightError, notify
 from rulewright.tables.convert import TrainingSet, as_table
 from rulewright.tables.labels import as_labels, as_weights
+from rulewright.tables.repeats import without_repeats
 from rulewright.tables.weights import read_weights
 from rulewright.version import __version__
 
@@ -94,6 +95,7 @@ def subgroups(
             raise RulewrightError("With errors_of the outcome is a mistake. Leave out positive.")
         (table, labels), positive = error_labels(table, labels, errors_of), "wrong"
     weights = read_weights(as_weights(sample_weight, table.n_rows), weights_as)
+    training = without_repeats(TrainingSet(table, labels, weights), weights_as, strict=False)
     settings = CoveringSettings(
         positive=positive,
         min_coverage=min_coverage,
@@ -101,7 +103,7 @@ def subgroups(
         columns=columns,
         exact=flag("exact", exact),
     )
-    task = with_exact_cuts(prepare(TrainingSet(table, labels, weights), settings), exact)
+    task = with_exact_cuts(prepare(training, settings), exact)
     classes, head = task.target.classes, task.target.positive
     examples = task.examples(head, task.rows)
     if not (examples.P and examples.N):

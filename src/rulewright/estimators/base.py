@@ -1,7 +1,7 @@
 """What all our classifiers share."""
 
 from functools import cache
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,8 @@ class RuleEstimator(ClassifierMixin, TransformerMixin, BaseEstimator):
     """A classifier whose `model_` is a `RuleModel`. A subclass also inherits its settings."""
 
     model_: RuleModel
+    # Groups that are routed to a splitter need not be declined for each of our classifiers.
+    __metadata_request__fit: ClassVar = {"groups": False}
     # Its settings are frozen, but `fit` and `set_params` change it.
     __setattr__, __delattr__ = object.__setattr__, object.__delattr__
 
@@ -46,6 +48,8 @@ class RuleEstimator(ClassifierMixin, TransformerMixin, BaseEstimator):
         start_from: Any = None,
         protected: Any = None,
         weights_as: str | None = None,
+        groups: Any = None,
+        time: Any = None,
     ) -> Self:
         """Learn rules from a data frame or an array, with its columns as they come.
 
@@ -57,9 +61,14 @@ class RuleEstimator(ClassifierMixin, TransformerMixin, BaseEstimator):
         `protected` names columns that no rule may test, and whose groups `model_.groups` reports.
 
         `weights_as` is "counts" if a weight of 3 stands for three equal rows, and "ratios" if the
-        weights' scale means nothing. By default whole weights are counts, and others ratios.
+        weights' scale means nothing. By default the rows show which, and whether equal rows are
+        copies. With "counts", every repeat is evidence.
+
+        `groups` says which rows belong together, as those of a customer do, and `time` when each
+        was made. Each is the name of a column, which no rule then tests, or a value for each row.
         """
-        request, settings = Request(start_from, protected), self.settings()
+        request = Request(start_from, protected, weights_as=weights_as, groups=groups, time=time)
+        settings = self.settings()
         data: Dataset
         if is_dask_frame(X):
             check_plan(settings, request.features(on_cluster=True))  # Before the first pass.

@@ -1,6 +1,6 @@
 """The one reader behind every command: for learning, or by the types of a model."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -95,6 +95,7 @@ class Reader:
         lacks_labels: Callable[[Sequence[str]], bool] | None = None,
         protected: Sequence[str] | None = None,
         directed: Sequence[str] = (),
+        if_present: Collection[str] = (),
     ) -> Labelled:
         """The target is the model's. If the model never had a name for it, it is the last column.
 
@@ -110,6 +111,7 @@ class Reader:
             check_columns(opened, wanted, reader.options)
             check_frame_fits(opened)
             needed = [*wanted, *_further_columns(model, names, others, protected, directed)]
+            needed += [name for name in names if name in if_present]
             unlabelled = lacks_labels is not None and lacks_labels(names)
             is_unnamed = self.target is None and target == Rules.target and target not in names
             is_last = is_unnamed and not unlabelled and names[-1] not in wanted

@@ -7,6 +7,8 @@ from functools import cache, partial
 from importlib import import_module
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from rulewright.learning.binning.decode import decode
 from rulewright.learning.binning.prepare import prepare
 from rulewright.learning.effort import Progress
@@ -17,9 +19,13 @@ from rulewright.learning.lists.constraints import unless_dearer
 from rulewright.learning.notices import check_model, check_target, tell_of_leak
 from rulewright.learning.plan import (
     CLUSTER,
+    COPIES,
     GIVEN_RULES,
+    GROUPS,
     LEARNERS,
     SELECTION,
+    TIME,
+    WHOLE_WEIGHTS,
     check_plan,
     learner_name,
 )
@@ -33,6 +39,8 @@ from rulewright.rules.origin import ColumnSelection, Origin
 from rulewright.runtime.budget import Budget
 from rulewright.runtime.interrupts import run_interruptibly
 from rulewright.tables.convert import TrainingSet
+from rulewright.tables.folds import read_ties
+from rulewright.tables.repeats import has_copies, without_repeats
 from rulewright.tables.survey import Surveyed, in_memory
 from rulewright.tables.target import Target
 from rulewright.version import __version__
@@ -50,10 +58,25 @@ class Request(NamedTuple):
     # Chooses among the allowed columns, which the settings list.
     select: Callable[[TrainingSet, Settings], ColumnSelection] | None = None
     command: str = ""  # How the command line would fit the same data, if the fit came from there.
+    weights_as: str | None = None
+    groups: Any = None  # These two are a column's name, or a value for each row.
+    time: Any = None
 
     def features(self, *, on_cluster: bool) -> list[str]:
         asked = {CLUSTER: on_cluster, GIVEN_RULES: self.given is not None, SELECTION: self.select}
+        asked |= {GROUPS: self.groups is not None, TIME: self.time is not None}
         return [feature for feature, is_asked in asked.items() if is_asked]
+
+    @property
+    def tying_columns(self) -> list[str]:
+        return [name for name in (self.groups, self.time) if isinstance(name, str)]
+
+    def observed(self, training: TrainingSet) -> TrainingSet:
+        """The rows with their groups and times, under weights that make no repeat evidence."""
+        if ties := read_ties(training.table, self.groups, self.time):
+            named = training.table.asked_for.union(self.tying_columns)
+            training = training._replace(table=training.table._replace(ties=ties, asked_for=named))
+        return without_repeats(training, self.weights_as, strict=bool(self.command))
 
 
 class FitResult(NamedTuple):
@@ -82,10 +105,12 @@ def fit(
     if target is None:
         target = read_target(data, settings)
         check_target(data.labels)
+        data = request.observed(data) if isinstance(data, TrainingSet) else data
     origin = Origin(learner_name(settings), _as_recorded(settings), version=__version__)
 
     protected = protected_in(data, request.protected)
-    hidden = frozenset(one.column for one in protected)
+    barred = frozenset(one.column for one in protected)
+    hidden = barred.union(request.tying_columns)
     origin = origin.but(protected=tuple(map(str, protected))) if protected else origin
     rest, given = data, None
     if isinstance(data, TrainingSet):
@@ -96,10 +121,12 @@ def fit(
                 replace(settings, columns=chosen.columns),
             )
         if request.given is not None:
-            given = GivenRules(request.given, data, target, settings, hidden)
+            given = GivenRules(request.given, data, target, settings, barred)
             rest, settings = given.rest()
 
     rows = LargeTable.unless_small(rest, settings, target)
+    if isinstance(data, Surveyed):
+        rows = _observed_on_cluster(data, rows, settings, request)
     large = rows if isinstance(rows, LargeTable) else None
     training = rows.sample if isinstance(rows, LargeTable) else rows
     task = large.prepare(settings, hidden) if large else prepare(training, settings, target, hidden)
@@ -153,6 +180,19 @@ def read_target(data: Dataset, settings: Settings, *, may_lack: bool = True) -> 
         data = in_memory(data)  # Its weights then add up exactly as on a cluster.
     counts = data.class_counts()
     return Target.read(data.labels, counts, settings.positive, *costs, may_lack=may_lack)
+
+
+def _observed_on_cluster(
+    whole: Surveyed, rows: LargeTable | TrainingSet, settings: Settings, request: Request
+) -> LargeTable | TrainingSet:
+    if isinstance(rows, TrainingSet):
+        return request.observed(rows)
+    if request.weights_as != "counts":
+        if not whole.has_ratios and not np.array_equal(*whole.weight_histogram):
+            check_plan(settings, [CLUSTER, WHOLE_WEIGHTS])
+        if has_copies(rows.sample):
+            check_plan(settings, [CLUSTER, COPIES])
+    return rows
 
 
 def _learner(settings: Settings) -> Any:

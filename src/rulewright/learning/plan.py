@@ -72,6 +72,8 @@ def learner_name(settings: Settings) -> str:
 # What a fit can be asked for besides its settings.
 CLUSTER, GIVEN_RULES = "a cluster", "start_from"
 FOLDS, SELECTION = "cross-validation", "column selection"
+GROUPS, TIME = "groups", "time"
+COPIES, WHOLE_WEIGHTS = "copies of rows in a long table", "whole weights in a long table"
 
 _TOP_DOWN = (None, "hill-climbing", "beam", "layered")
 
@@ -143,9 +145,15 @@ CONFLICTS = (
     ),
     Conflict(
         CLUSTER,
-        ("stop", "exact=True", "max_rows=None", GIVEN_RULES, FOLDS, SELECTION),
+        ("stop", "exact=True", "max_rows=None", GIVEN_RULES, FOLDS, SELECTION, GROUPS, TIME),
         "Those need all the rows in one place, and on a cluster they stay on the workers.",
         "Do without, or fit a sample on one machine.",
+    ),
+    Conflict(
+        CLUSTER,
+        (COPIES, WHOLE_WEIGHTS),
+        "Unless weights_as says so, only all the rows in one place show if repeats are evidence.",
+        "If they are, give --weights-as counts. If not, drop any copies, and call weights ratios.",
     ),
 )
 

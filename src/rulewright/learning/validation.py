@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rulewright.kernels.core.records import Floats
 from rulewright.learning.binning.prepare import allowed_names
@@ -27,7 +28,8 @@ from rulewright.runtime.checks import seed_from, whole_number
 from rulewright.runtime.errors import RulewrightError, silenced
 from rulewright.tables.align import align
 from rulewright.tables.convert import TrainingSet
-from rulewright.tables.labels import stratified_folds
+from rulewright.tables.folds import deal_folds
+from rulewright.tables.weights import are_counts, is_weighted
 
 
 class MeanCost(NamedTuple):
@@ -59,58 +61,93 @@ def cross_validate(
     request: Request = Request(),  # noqa: B008
     show_progress: Callable[[float], None] = lambda share: None,
 ) -> Validation:
-    """Test a fit on stratified folds. Whatever it chooses, it chooses without the test rows."""
+    """Test a fit on folds. Whatever it chooses, it chooses without the test rows."""
+    with silenced():  # The fit of all the rows gives the notices.
+        training = request.observed(training)
     if training.weights is not None and not training.weights.all():
         training = training.take(training.weights > 0)
-    table, labels, weights = training
-    if whole_number("The number of folds", n_folds, 2) > table.n_rows:
-        raise RulewrightError(
-            f"Cannot split {table.n_rows:,} rows into {n_folds:,} folds. Ask for fewer folds."
-        )
-    folds = stratified_folds(labels.codes, n_folds, seed_from(settings.random_state))
+    table, labels, _ = training
+    folds = _folds(training, n_folds, seed_from(settings.random_state))
     target = read_target(training, settings)
     settings = replace(settings, round_to=read_round_to(settings.round_to, table))
     with silenced():  # Fewer rows could make another column pass for an identifier.
         settings = replace(settings, columns=allowed_names(table, settings.columns))
     is_ranked = target.named is not None or len(target.classes) == 2
     review = settings.review if isinstance(settings, SegmentSettings) else None
-    predicted = np.empty(table.n_rows, np.int32)
+    matrices, is_tested = [], np.zeros(table.n_rows, np.bool_)
     accuracies, n_rules, n_conditions, rankings = [], [], [], []
-    for fold in range(n_folds):
+    for fold, (learned, held_out) in enumerate(folds):
 
         def show(share: float, done: int = fold) -> None:
-            show_progress((done + share) / n_folds)
+            show_progress((done + share) / len(folds))
 
-        held_out = folds == fold
         with silenced():
             try:
-                model = fit(training.take(~held_out), settings, request, target, show).model
+                model = fit(_part(training, learned), settings, request, target, show).model
             except DemandError as error:
                 raise RulewrightError(f"In fold {fold + 1}, with fewer rows: {error}") from error
         if model.provenance.interrupted:  # A search that hears Ctrl-C returns its best model.
             raise KeyboardInterrupt
-        test = training.take(held_out)
+        test = _part(training, held_out)
         coded = align(test.table, used_columns(model), model.columns)
-        predicted[held_out] = decision_of(model).predict(coded)
-        right = predicted[held_out] == test.labels.codes
-        accuracies.append(float(np.average(right, weights=test.weights)))
+        predicted = decision_of(model).predict(coded)
+        matrices.append(confusion_of(labels.classes, test.labels.codes, predicted, test.weights))
+        accuracies.append(matrices[-1].accuracy)
+        is_tested |= held_out > 0
         n_rules.append(model.n_rules)
         n_conditions.append(model.n_conditions)
         if is_ranked:
             ranked = Ranked(
                 decision_of(model).ranking(coded, target.positive),
-                predicted[held_out] == target.positive,
+                predicted == target.positive,
                 test.labels.codes == target.positive,
-                np.ones(len(right)) if test.weights is None else test.weights,
+                np.ones(len(predicted)) if test.weights is None else test.weights,
                 row_values(test.table, model.value_column) if model.value_column else None,
             )
             budget = review_budget(model, review or USUAL_REVIEW)
             rankings.append(ranked.performance(model, target.positive, budget))
-    confusion = confusion_of(labels.classes, labels.codes, predicted, weights)
+    confusion = matrices[0]._replace(matrix=np.sum([one.matrix for one in matrices], axis=0))
     cost = None if target.cost is None else _mean_cost(confusion, target.cost)
     ranked_folds = [found for found in rankings if found is not None]
     performance = mean_performance(ranked_folds) if ranked_folds else None
-    return Validation(confusion, cost, accuracies, n_rules, n_conditions, table.n_rows, performance)
+    n_tested = int(is_tested.sum())
+    return Validation(confusion, cost, accuracies, n_rules, n_conditions, n_tested, performance)
+
+
+class _Fold(NamedTuple):
+    """Masks of the rows, or for counted rows how many of each."""
+
+    learned: NDArray[Any]
+    held_out: NDArray[Any]
+
+
+def _folds(training: TrainingSet, n_folds: int, seed: int) -> list[_Fold]:
+    table, labels, weights = training
+    whole_number("The number of folds", n_folds, 2)
+    if weights is not None and table.ties is None and is_weighted(weights) and are_counts(weights):
+        # Each of the rows that are counted falls at random. An even split would make every fold a
+        # copy of the others, and chance would pass for a pattern.
+        shares = np.full(min(n_folds, int(weights.sum())), 1.0)
+        held = np.random.default_rng(seed).multinomial(weights.astype(int), shares / len(shares))
+        folds = [_Fold(weights - part, part) for part in held.T if 0 < part.sum() < weights.sum()]
+        n_rows = int(weights.sum())
+    else:
+        n_rows = table.n_rows
+        dealt = deal_folds(labels.codes, table.ties, min(n_folds, n_rows), seed)
+        folds = [_Fold(*fold) for fold in dealt]
+    if n_folds > n_rows or len(folds) < 2:
+        tied = " by their groups or times" if table.ties else ""
+        raise RulewrightError(
+            f"Cannot split {n_rows:,} rows into {n_folds:,} folds{tied}. Ask for fewer folds, or "
+            "give more rows."
+        )
+    return folds
+
+
+def _part(training: TrainingSet, amounts: NDArray[Any]) -> TrainingSet:
+    if amounts.dtype != np.bool_:
+        training = training._replace(weights=amounts.astype(np.float64))
+    return training.take(amounts > 0)
 
 
 def _mean_cost(confusion: Confusion, costs: Floats) -> MeanCost:

@@ -224,7 +224,7 @@ def _rows_of(training: TrainingSet, rows: NDArray[np.intp]) -> TrainingSet:
         return training
     values = LazyValues(lambda index: table.values[index][rows], len(table.columns))
     return TrainingSet(
-        table._replace(values=values, n_rows=len(rows)),
+        table._replace(values=values, n_rows=len(rows), ties=table.ties and table.ties.take(rows)),
         labels._replace(codes=labels.codes[rows]),
         None if weights is None else weights[rows],
     )

@@ -101,12 +101,11 @@ def in_memory(training: TrainingSet, n_jobs: int = 1) -> Surveyed:
 
 
 class WeightTotals(NamedTuple):
-    """Sums are of the weights over the largest, so that they cannot overflow."""
+    """The total is of the weights over the largest, so that it cannot overflow."""
 
     largest: float = 0.0
     n_positive: int = 0
     total: float = 0.0
-    squares: float = 0.0
     are_whole: bool = True
 
     @classmethod
@@ -114,8 +113,7 @@ class WeightTotals(NamedTuple):
         if weights is None or not (largest := float(weights.max())):
             return cls()
         ratios, are_whole = weights / largest, bool((weights == weights.round()).all())
-        sums = float(ratios.sum()), float(ratios @ ratios)
-        return cls(largest, int(np.count_nonzero(ratios)), *sums, are_whole)
+        return cls(largest, int(np.count_nonzero(ratios)), float(ratios.sum()), are_whole)
 
     def plus(self, other: "WeightTotals") -> "WeightTotals":
         large, small = sorted((self, other), reverse=True)
@@ -124,7 +122,6 @@ class WeightTotals(NamedTuple):
             large.largest,
             large.n_positive + small.n_positive,
             large.total + scale * small.total,
-            large.squares + scale**2 * small.squares,
             large.are_whole and small.are_whole,
         )
 
@@ -309,7 +306,7 @@ def _are_ratios(weights: WeightTotals | None, weights_as: str | None) -> bool:
     if weights is None:
         return False
     may_count = weights.are_whole and weights.total * weights.largest <= MAX_COUNTED
-    return are_ratios(may_count, weights.largest * weights.squares / weights.total, weights_as)
+    return are_ratios(may_count, weights_as)
 
 
 def _joined(readings: list[Reading]) -> Reading:

@@ -13,7 +13,6 @@ Floats = NDArray[np.float64]
 MAX_COUNTED = 1e12
 # Ratios keep so many bits, which drops the rounding errors that their scale left in them.
 _RATIO_BITS = 30
-_SEVERALFOLD = 3
 # Ratios get a notice if they leave fewer effective rows than this, and under a tenth of the rows.
 _FEW_EFFECTIVE_ROWS = 300
 _GRID = 2.0**20  # Multiples of its inverse add up exactly, for up to 2^33 rows.
@@ -55,13 +54,11 @@ def is_weighted(weights: Floats | None) -> bool:
 
 
 def read_weights(weights: Floats | None, weights_as: str | None) -> Floats | None:
-    """Settle what a user's weights mean, once for a whole fit, and return them `in_rows`."""
+    """Return a user's weights `in_rows`. Whole ones stay, for `without_repeats` to judge."""
     if weights is None:
-        are_ratios(True, 1.0, weights_as)  # Only to check the word.
+        are_ratios(True, weights_as)  # Only to check the word.
         return None
-    may_count = are_counts(weights)
-    inflation = float(weights @ weights / weights.sum()) if may_count else 1.0
-    if not are_ratios(may_count, inflation, weights_as):
+    if not are_ratios(are_counts(weights), weights_as):
         return weights
     ratios = as_ratios(weights)
     n_rows, effective = np.count_nonzero(ratios), effective_rows(ratios)
@@ -74,8 +71,7 @@ def read_weights(weights: Floats | None, weights_as: str | None) -> Floats | Non
     return ratios
 
 
-def are_ratios(may_count: bool, inflation: float, weights_as: str | None) -> bool:
-    """If each row was seen only once, a weighted count varies `inflation` times too much."""
+def are_ratios(may_count: bool, weights_as: str | None) -> bool:
     if weights_as is not None:
         check_choice("meaning of the weights", weights_as, ("counts", "ratios"))
     if weights_as == "ratios" or not may_count:
@@ -85,13 +81,6 @@ def are_ratios(may_count: bool, inflation: float, weights_as: str | None) -> boo
                 f"{MAX_COUNTED:g}, and these are not. Round them, or take them as ratios."
             )
         return True
-    if weights_as is None and inflation >= _SEVERALFOLD:
-        notify(
-            f"The weights are whole numbers, so each is taken as a count of equal rows. If they "
-            f"are sampling weights or amounts, that inflates the evidence {inflation:,.0f} times, "
-            "and the rules will fit noise: give --weights-as ratios, or "
-            'fit(..., weights_as="ratios"). If they are counts, give "counts" to say so.'
-        )
     return False
 
 

@@ -42,6 +42,7 @@ _EXACT_MARGIN = 2.5  # A faultless list that says so many times its own bits sho
 _SHORT_WORK = 3e8  # About a third of a second.
 _ROWS_A_CONDITION = 40  # So many real rows for each condition of a tight cap need no teacher.
 _CHANCE_MARGIN = 1.25  # A list that says less, for each of its own bits, may be luck.
+_GROUPS_TELL = 2.0  # From this design effect on, a forest would teach the groups by heart.
 _FRUITLESS_ROUNDS = 12
 _MANY_BINS = 17  # Of 16 categories, and the missing value.
 
@@ -81,6 +82,7 @@ class ListSearch:
 
         `penalty` fixes the least errors that a condition must save. Studies turn `teacher` off.
         """
+        teacher = teacher and task.rows_given.design_effect < _GROUPS_TELL
         self._fixed_penalty, self._may_be_taught, self.is_taught = penalty, teacher, False
         if task.directions is not None:
             if positive == NO_CLASS:

@@ -12,6 +12,7 @@ from rulewright.learning.task import Task, rarest_first
 _TOY_ROWS = 40
 _FEW_ROWS = 10
 _MARGIN_BITS = 5.0  # Chance saves so many bits more than a list takes once in 2**5 times at most.
+_MOST_SURCHARGE = 3.0  # More would silence the light rows, where a few have most of the weight.
 _MOST_TESTS = 64
 _MIN_PENALTY = 0.5
 # On a large table, a condition that saves a few rows is not worth reading.
@@ -41,7 +42,9 @@ class MdlPenalty:
         bits, n_columns = _bits_per_condition(n_bins), len(n_bins)
         # Rows of a group that agree save bits over and over, so each bit is charged as often.
         price = leniency * task.rows_given.design_effect
-        self._bits, self._fixed = price * sqrt(inflation) * bits, condition_cost
+        # Under uneven ratios, the root alone would let a few heavy rows pay for a condition.
+        uneven = min(max(float(squares.sum() / counts.sum()), 1.0), _MOST_SURCHARGE)
+        self._bits, self._fixed = price * sqrt(inflation) * uneven * bits, condition_cost
         # The tests of one column are much alike, but among many columns each is a new chance.
         chances = max(_BITS_COUNTED * bits, log2(max(n_columns, 1)) + 3)
         self._task, self._chance_bits = task, price * chances
