@@ -34,7 +34,7 @@ def test_the_literal_top_k_is_that_of_brute_force(spec):
     rows = np.array([np.all(body, axis=0) for body in bodies])
     values = h(rows @ y, rows @ (1 - y), y.sum(), (1 - y).sum(), length=list(map(len, bodies)))
     expected = sorted(values[rows.any(axis=1)], reverse=not h.lower_is_better)[:25]
-    found = rw.subgroups(X, y, positive=1, heuristic=spec, k=25, diverse=False)
+    found = rw.subgroups(X, y, positive=1, heuristic=spec, k=25, diverse=False, alpha=1)
     assert found.proved
     assert found.to_frame()["quality"].to_list() == pytest.approx(expected)
 
@@ -71,7 +71,7 @@ def test_shuffled_labels_seldom_give_a_significant_subgroup(heuristic):
     X, y = small(2)
     rng, options = np.random.default_rng(0), {"heuristic": heuristic, "k": 2, "max_conditions": 2}
     runs = [rw.subgroups(X, rng.permutation(y), **options) for _ in range(100)]
-    assert sum(min(one.p_value for one in found) < 0.05 for found in runs) <= 5
+    assert sum(len(found) > 0 or found.model.n_rules > 0 for found in runs) <= 5
 
 
 def test_counts_are_rows_and_the_scale_of_ratios_is_no_evidence():
@@ -96,7 +96,7 @@ def test_a_budget_ends_the_proof_and_says_so():
     rng = np.random.default_rng(0)
     with pytest.warns(rw.RulewrightWarning, match="not proved best"):
         found = rw.subgroups(
-            rng.random((500, 20)), rng.random(500) < 0.4, max_conditions=6, budget="20ms"
+            rng.random((500, 20)), rng.random(500) < 0.4, max_conditions=6, budget="20ms", alpha=1
         )
     assert not found.proved
     assert len(found) == 10
@@ -110,13 +110,16 @@ def test_the_command_finds_where_a_model_is_wrong(tmp_path, capsys):
     X.with_columns(outcome=pl.Series(y), guess=pl.Series(guess)).write_csv(data)
     run(data, "--errors-of", "guess", code=2)
     assert "--target" in capsys.readouterr().err
-    flags = ["--target", "outcome", "--errors-of", "guess", "--exact", "--top", 3]
+    flags = ["--target", "outcome", "--errors-of", "guess", "--exact", "--top", 3, "--alpha", 1]
     run(data, *flags, "--json", "--out", rules, "--plot", picture)
     printed = json.loads(capsys.readouterr().out)
-    assert (printed["subgroups"][0]["subgroup"], printed["subgroups"][0]["rate"]) == ("age > 70", 1)
+    assert (printed["subgroups"][0]["subgroup"], printed["subgroups"][0]["rate"]) == (
+        "age > 70",
+        pytest.approx(0.97, abs=0.03),
+    )
     assert rw.load(rules).n_rules == 3
     assert picture.stat().st_size
-    in_python = rw.subgroups(X, y, errors_of=guess, exact=True, k=3)
+    in_python = rw.subgroups(X, y, errors_of=guess, exact=True, k=3, alpha=1)
     assert json.loads(in_python.to_json()) == printed
 
 

@@ -20,7 +20,7 @@ def claims():
 
 
 def test_a_rare_class_with_no_rules_gets_the_cures():
-    [said] = notices(rw.RuleClassifier().fit, *claims())
+    [said] = notices(rw.RuleClassifier(strategy="set").fit, *claims())
     assert 'class_weight="balanced"' in said and "SegmentClassifier(positive='is fraud'" in said
     assert not notices(rw.RuleClassifier(class_weight="balanced").fit, *claims())
     assert not notices(rw.RuleClassifier(max_rules=0).fit, *claims())
@@ -31,7 +31,7 @@ def test_the_command_for_segments_is_printed_once(cli, tmp_path):
     path = tmp_path / "my claims.csv"
     X.select(kind=y, claims="claims").write_csv(path)
     with warnings.catch_warnings(action="always"):
-        outcome = cli("fit", path, "--target", "kind", "--cv", 3)
+        outcome = cli("fit", path, "--target", "kind", "--cv", 3, "--strategy", "set")
     [line] = [line for line in outcome.err.splitlines() if "No rule" in line]
     assert "--class-weight balanced" in line
     expected = ["fit", str(path), "--target", "kind", "--positive", "is fraud", "--review", "5%"]

@@ -86,11 +86,14 @@ def test_bad_settings_are_refused(settings, message):
         fit(**settings)
 
 
-def test_a_category_that_is_too_large_is_divided():
+def test_a_group_that_is_larger_than_the_budget_is_not_sliced_by_noise():
     rng = np.random.default_rng(0)
     labels = np.where(rng.random(len(y)) < np.where(X["kind"] == "a", 0.3, 0.01), "bad", "good")
-    flagged = fit(y=labels, review=0.05).predict(X) == "bad"
-    assert 0.045 <= flagged.mean() <= 0.05 and set(X.filter(flagged)["kind"]) == {"a"}
+    with pytest.warns(rw.RulewrightWarning, match="too large to fit"):
+        model = fit(y=labels, review=0.05).model_
+    assert model.rules[0].conditions == (("kind", "=", "a"),)
+    assert "THEN not flagged (good)" in str(model) and set(model.predict(X)) == {"good"}
+    assert rw.parse_rules(str(model)).rules == model.rules
     with pytest.raises(rw.RulewrightError, match="No segment is as small as 5%"):
         fit(y=labels, review=0.05, columns=["kind"])
 
@@ -239,7 +242,7 @@ def test_the_simulated_claims_are_a_rare_event_that_shifts():
 def test_the_command_that_plain_fit_suggests_finds_segments(cli, tmp_path):
     rows = X.with_columns(outcome=np.where(X["debt"] >= 992, "bad", y))
     rows.write_csv(path := tmp_path / "cases.csv")
-    _, _, notices = cli("fit", path)
+    _, _, notices = cli("fit", path, "--learner", "irep")
     assert "find only" in notices
     command = notices.split("rulewright ")[-1].split()
     code, out, _ = cli(*command, "--value", "amount", "--cv", 2, "--out", tmp_path / "m.json")

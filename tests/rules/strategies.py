@@ -58,7 +58,14 @@ def random_model(seed, kind=None, **options):
 
 
 def random_rules(
-    seed, kind=None, *, labels=None, texts=HOSTILE, column_kinds=COLUMN_KINDS, n_rules=None
+    seed,
+    kind=None,
+    *,
+    labels=None,
+    texts=HOSTILE,
+    column_kinds=COLUMN_KINDS,
+    n_rules=None,
+    counted=False,
 ):
     """A model of any shape. `labels` is "str" or a key of LABELS; None leaves it to chance."""
     rng = random.Random(seed)
@@ -68,6 +75,7 @@ def random_rules(
     pool = LABELS.get(labels or rng.choice(["str", "str", "str", *LABELS]), texts)
     classes = tuple(sorted(rng.sample(pool, min(len(pool), rng.choice([1, 2, 2, 2, 2, 3, 3, 5])))))
     style = rng.choice(["whole", "whole", "weighted", "uncounted", "mixed"])
+    style = "whole" if counted and style in ("uncounted", "mixed") else style
     scorecard = kind == "scorecard"
 
     def rule(n_conditions):

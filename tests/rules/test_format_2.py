@@ -23,7 +23,7 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def some_model(seed):
-    model = random_table(seed) if seed % 4 == 3 else random_model(seed, texts=EXTREME)
+    model = random_table(seed) if seed % 4 == 3 else random_model(seed, texts=EXTREME, counted=True)
     return annotated(model, seed, EXTREME)
 
 
@@ -139,7 +139,7 @@ def test_a_slip_in_a_table_is_named(old, new, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("IF x > 1 THEN a [expect 20%]\nELSE b", "POSITIVE"),
+        ("IF x > 1 THEN a [value 20]\nELSE b", "POSITIVE"),
         ("POSITIVE a\nIF x > 1 THEN a [expect 120%]\nELSE b", "'120%' is not a rate"),
         ("R1:", "name a rule"),
     ],

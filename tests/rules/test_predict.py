@@ -41,17 +41,17 @@ def test_probabilities_are_laplace_estimates_for_equal_classes():
     assert MODEL.predict_proba(ROWS)[:, 0] == pytest.approx([9 / 10, 4 / 6, 2 / 14])
 
 
-def test_probabilities_lean_to_the_class_shares_and_follow_the_weights():
+def test_probabilities_lean_to_the_class_shares_whatever_the_weights():
     text = "TARGET y [a: 89, b: 9]\n{}ELSE a [8 rows | a: 8]"
     row = {"x": [0]}
     assert parse_rules(text.format("")).predict_proba(row)[0] == pytest.approx([0.98, 0.02])
     weighted = parse_rules(text.format("WEIGHTS [b: 5]\n")).predict_proba(row)[0]
-    assert weighted == pytest.approx(np.array([0.98, 0.1]) / 1.08)
+    assert weighted == pytest.approx([0.98, 0.02])
 
 
-def test_a_head_that_its_counts_do_not_favour_still_comes_first():
+def test_a_head_that_its_counts_do_not_favour_moves_no_probability():
     shares = parse_rules("ELSE b [10 rows | a: 9, b: 1]").predict_proba({"x": [0]})[0]
-    assert shares[1] > shares[0] == pytest.approx(0.5, abs=1e-5)
+    assert shares == pytest.approx([10 / 12, 2 / 12])
 
 
 def test_in_a_set_the_surest_rule_decides_and_then_the_earliest():

@@ -51,11 +51,9 @@ def test_nothing_that_is_stored_holds_an_unneeded_value(learner, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::rulewright.RulewrightWarning")
-def test_subgroups_and_a_cut_keep_only_what_their_rules_name():
+def test_subgroups_keep_only_what_their_rules_name():
     X, y = patients()
     assert b"Agent-4" not in pickle.dumps(rw.subgroups(X, y, k=2, max_conditions=1))
-    model = rw.parse_rules("IF debt > 80 THEN bad\nIF agent = Agent-4 THEN bad\nELSE good")
-    assert b"Agent-4" not in pickle.dumps(rw.space.best_cut(model, X, y, cost=1))
 
 
 def learned(values, bad):

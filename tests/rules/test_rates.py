@@ -37,8 +37,7 @@ def test_neither_costs_nor_heads_tilt_a_rate():
     model = parse_rules(TILTED)
     assert model.rate(X, "bad") == pytest.approx([0.23, 0, 0.096], abs=0.003)
     assert model.rate(X) + model.rate(X, "good") == pytest.approx(1)
-    with pytest.warns(RulewrightWarning, match="not rates"):
-        assert model.predict_proba(X)[:2, 0] == pytest.approx([0.64, 0.5], abs=0.005)
+    assert (model.predict_proba(X)[:, 0] == model.rate(X, "bad")).all()
 
 
 def test_probabilities_that_are_rates_give_no_notice():
@@ -113,8 +112,7 @@ def test_recounting_reads_points_of_any_scale():
     model = parse_rules("BASE bad +0, good +1\nIF a = true THEN bad +4\nIF b = true THEN bad +3")
     counted = model.recount(rows, y)
     assert counted.rate(rows, "bad") == pytest.approx(rates, abs=0.02)
-    with pytest.warns(RulewrightWarning, match="edited by hand"):
-        parse_rules(str(counted)).rate(rows, "bad")
+    assert (parse_rules(str(counted)).rate(rows, "bad") == counted.rate(rows, "bad")).all()
 
 
 def test_a_corrected_rate_stands_until_its_rows_change():

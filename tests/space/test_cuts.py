@@ -38,7 +38,7 @@ def test_reordering_recounts_the_overlaps():
 def test_a_dearer_miss_calls_more_rows_positive(cost, n_bad):
     cut = best_cut(reorder(small_model(), X, y), cost=cost)
     assert (cut.predict(X) == "bad").sum() == n_bad
-    assert cut.n_rules == {4: 1, 14: 3, 20: 0}[n_bad]
+    assert (cut.predict_proba(X) == reorder(small_model(), X, y).predict_proba(X)).all()
 
 
 def test_a_ratio_is_about_the_rarer_class_unless_one_is_named():
@@ -62,7 +62,6 @@ def test_the_cut_stands_at_the_cheapest_point(seed, kind, n_classes):
         costs += (1 - share) * np.append(path.n, n) / path.N
         assert costs[-1] == pytest.approx(costs[:-1].min())
         assert costs[-1] == pytest.approx(costs[list(path.hull)].min())
-        assert (cut.predict_proba(rows).argmax(axis=1) == cut.predict(rows)).all()
     assert (rw.parse_rules(str(cut)).predict(rows) == cut.predict(rows)).all()
     counted = cut.recount(*data)
     assert cut.default.counts == pytest.approx(counted.default.counts)
@@ -83,7 +82,7 @@ def test_reordering_never_loses_area(seed, kind, one_head):
 
 
 def test_a_model_with_no_rules():
-    model = reorder(best_cut(small_model(), cost=9), X, y)
+    model = reorder(rw.parse_rules("TARGET y [bad, good]\nELSE bad"), X, y)
     assert model_path(model).area == 0.5
     assert set(best_cut(model, cost=1).predict(X)) == {"good"}
 

@@ -1,12 +1,10 @@
 import re
-from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import rulewright as rw
 from rulewright import RulewrightError, parse_rules
-from rulewright.rules.origin import Origin
 from rulewright.space import best_cut
 
 pytestmark = pytest.mark.filterwarnings("ignore:The precision is counted on the training rows")
@@ -35,9 +33,9 @@ def flagged(model):
         ({"review": "5%"}, [0, 1]),
         ({"review": 0.15}, [0, 1, 2]),
         ({"review": 1}, [0, 1, 2, 3, 4]),
-        ({"min_precision": "40%"}, [0, 1, 2]),
-        ({"min_precision": 0.62}, [0, 1]),
-        ({"review": 0.15, "min_precision": 0.7}, [1]),
+        ({"min_precision": "36.5%"}, [0, 1, 2]),
+        ({"min_precision": 0.55}, [0, 1]),
+        ({"review": 0.15, "min_precision": 0.62}, [1]),
     ],
 )
 def test_as_many_rows_are_flagged_as_the_demand_allows(kind, demand, expected):
@@ -48,9 +46,9 @@ def test_as_many_rows_are_flagged_as_the_demand_allows(kind, demand, expected):
 
 @pytest.mark.parametrize("kind", ["list", "set"])
 def test_a_smaller_rule_fills_the_room_and_a_cut_can_be_widened(kind):
-    cut = best_cut(MODELS[kind], review=0.08)
+    cut = best_cut(MODELS[kind], X, Y, review=0.08)
     assert flagged(cut) == [0, 1, 3]
-    wider = best_cut(cut, review=0.15)
+    wider = best_cut(cut, X, Y, review=0.15)
     assert flagged(wider) == [0, 1, 2]
     assert flagged(best_cut(wider, cost=5)) == [0, 1, 2, 3]
 
@@ -60,12 +58,13 @@ def test_a_smaller_rule_fills_the_room_and_a_cut_can_be_widened(kind):
 def test_an_impossible_demand_is_refused_with_one_that_can_be_met(kind, name, asked):
     with pytest.raises(RulewrightError) as refusal:
         best_cut(MODELS[kind], X, Y, **{name: asked})
-    best = re.search(r"(?:fewest|best) is (\S+%)", str(refusal.value))[1]
+    best = re.search(r"(?:fewest|promise) is (\S+%)", str(refusal.value))[1]
     assert flagged(best_cut(MODELS[kind], X, Y, **{name: best}))
 
 
 def test_a_lower_base_rate_lowers_the_precision():
-    assert flagged(best_cut(MODELS["list"], min_precision=0.4, share=0.02)) == [1]
+    assert flagged(best_cut(MODELS["list"], min_precision=0.15, share=0.02)) == [0, 1]
+    assert flagged(best_cut(MODELS["list"], min_precision=0.15)) == [0, 1, 2, 3]
 
 
 def test_the_command_cuts_to_a_budget(cli, tmp_path):
@@ -96,27 +95,15 @@ def test_segments_are_cut_for_a_cost_by_the_rates_to_expect():
     assert heads(best_cut(BY_RATE, cost=4)) == ["bad", "bad", "good"]  # Worth it above 20%.
 
 
-@pytest.mark.filterwarnings("ignore:The cut flags a rule below")
-def test_segments_with_values_are_cut_for_the_most_value():
-    assert heads(best_cut(parse_rules(SEGMENTS), review=0.02)) == ["good", "good", "bad"]
-    assert heads(best_cut(BY_RATE, review=0.02)) == ["bad", "good", "good"]
+def test_without_rows_the_last_alerts_go_first_which_keeps_directions():
+    assert heads(best_cut(parse_rules(SEGMENTS), review=0.02)) == ["bad", "good", "good"]
+    assert best_cut(BY_RATE, review=0.05).check_directions(increasing="b", positive="bad") == []
 
 
-def test_a_cut_keeps_the_directions_that_were_learned_and_warns_where_it_cannot_know():
-    with pytest.warns(rw.RulewrightWarning, match="check them again"):
-        assert best_cut(BY_RATE, review=0.05).check_directions(increasing="b")
-    directed = replace(
-        BY_RATE, provenance=Origin.read({"settings": {"monotonic_cst": "{'b': -1}"}})
-    )
-    assert best_cut(directed, review=0.05).check_directions(increasing="b") == []
-
-
-@pytest.mark.parametrize("classes", ["bad, good", "good, bad"])
-def test_the_steps_of_a_points_table_are_totals(classes):
-    table = parse_rules(
-        f"POINTS TABLE\nTARGET y [{classes}]\nPOSITIVE bad\n"
-        "SCALE 600 points at odds of 50 to 1, 20 points to double\nCUTOFF 510\nBASE +500\n"
-        "BANDS x\n<= 1 +0\n> 1 +40\nis missing +0"
-    )
-    assert rw.space.model_path(table, X, Y).steps == ("total ≤ 500", "total ≤ 540")
-    assert rw.space.model_path(table, X, Y, positive="good").steps == ("total ≥ 540", "total ≥ 500")
+def test_a_dropped_alert_vetoes_no_other():
+    rng = np.random.default_rng(0)
+    rows = {"use": rng.integers(0, 100, 20_000), "late": rng.integers(0, 100, 20_000)}
+    is_late = rows["late"] > 95
+    y = np.where(rng.random(20_000) < 0.03 + 0.05 * (rows["use"] > 69) + 0.5 * is_late, "bad", "ok")
+    model = parse_rules("IF use > 69 THEN bad\nIF late > 95 THEN bad\nELSE ok")
+    assert ((best_cut(model, rows, y, review=0.05).predict(rows) == "bad") == is_late).all()

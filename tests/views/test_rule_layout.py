@@ -18,7 +18,7 @@ def test_wrapped_rules_read_back(kind, seed):
 
 def test_no_line_passes_the_width():
     body = " AND ".join(f"column_{number} > {number}" for number in range(12))
-    text = str(parse_rules(f"R1: IF {body} THEN bad [9 rows | bad: 8, good: 1]  # Why\nELSE good"))
+    text = str(parse_rules(f"R1: IF {body} THEN bad [9 rows | bad: 8, good: 1]\nELSE good"))
     assert max(map(len, laid_out(text, 60).splitlines()[1:])) <= 60
     assert str(parse_rules(laid_out(text, 60))) == text == laid_out(text, 400)
 

@@ -1,6 +1,5 @@
 """`rulewright subgroups`: where an outcome is unusual, or where a model is wrong."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -35,6 +34,7 @@ def command(
     max_overlap: Annotated[
         float, option("SHARE", "The rows that two subgroups share, over the rows in either.")
     ] = 0.5,
+    alpha: Annotated[float, option("LEVEL", "The largest p-value shown; 1 shows all.")] = 0.05,
     exact: Annotated[
         bool, typer.Option("--exact", help="Try every cut, and not only those between bins.")
     ] = False,
@@ -76,6 +76,7 @@ def command(
         max_conditions=max_conditions,
         diverse=not literal,
         max_overlap=max_overlap,
+        alpha=alpha,
         errors_of=errors_of,
         budget=plain_value(budget),
         exact=exact,
@@ -86,8 +87,7 @@ def command(
         weights_as=weights_as,
     )
     if out:
-        origin = found.model.provenance.but(data=read.name, reading=read.reading)
-        replace(found.model, provenance=origin).save(out)
+        found.model.noting(data=read.name, reading=read.reading).save(out)
         notice(f"Saved {counted(len(found), 'rule')} to {out}.")
     if plot:
         from rulewright.views.style import save_axes

@@ -30,8 +30,8 @@ class Subgroup(NamedTuple):
 
     Attributes:
         quality: The heuristic's value.
-        rate, lift: p / (p + n), and that over the rate of all rows.
-        low, high: The rate's 95% interval, which does not account for the search.
+        rate, lift: The rate to expect of new rows, and that over the rate of all rows.
+        low, high: Where the rate falls in 95% of new tables of this size.
         p_value: At most the chance that shuffled labels give any subgroup so significant.
     """
 
@@ -60,6 +60,7 @@ class Subgroups:
         exact: Whether every cut was on offer, and not only those between bins.
         rules_examined: The conjunctions whose rows were counted.
         model: The subgroups as a rule set. Its `transform` tells which rows are in each.
+        n_insignificant: Those among the best that were left out, as chance could have given them.
     """
 
     subgroups: tuple[Subgroup, ...]
@@ -74,6 +75,7 @@ class Subgroups:
     exact: bool
     rules_examined: int
     model: RuleModel
+    n_insignificant: int
 
     def __len__(self) -> int:
         return len(self.subgroups)
@@ -118,6 +120,7 @@ class Subgroups:
             "proved": self.proved,
             "exact": self.exact,
             "rules_examined": self.rules_examined,
+            "n_insignificant": self.n_insignificant,
             "subgroups": found,
         }
         return json.dumps(summary, indent=2, allow_nan=False, default=str)
@@ -154,17 +157,22 @@ class Subgroups:
         ]
         by = printable(self.heuristic_name)
         proof = f"Proved best by {by}" if self.proved else f"Best by {by} when time ran out,"
+        left_out = [
+            f"Chance could explain {self.n_insignificant:,} of the best, so they are not shown. "
+            "--alpha 1 (alpha=1) shows them."
+        ] * bool(self.n_insignificant)
         notes = [
             f"{proof} among subgroups of up to {counted(self.max_conditions, 'condition')}; "
             f"{self.rules_examined:,} were examined.",
             *[_BINNED] * (not self.exact),
             *["Each is the best that overlaps little with those above it."] * self.diverse,
-            "The p-values account for the search. The rates and intervals do not.",
+            "Rates, intervals and p-values allow for the search.",
+            *left_out,
         ]
         lines = [f"{outcome} in {rate_text(self.P / total)} of {whole}.", ""]
         if not rows:
             verdict = "within the limits stands out" if self.proved else "was found in the time"
-            return "\n".join([*lines, f"No subgroup {verdict}."])
+            return "\n".join([*lines, f"No subgroup {verdict}.", *left_out])
         return "\n".join([*lines, text_table(header, rows, "rrrrrrrl"), "", *notes])
 
     def __repr__(self) -> str:

@@ -25,10 +25,12 @@ from rulewright.kernels.rule.conjunctions import (
 from rulewright.learning.binning.decode import decode
 from rulewright.learning.binning.exact import has_every_cut, with_exact_cuts
 from rulewright.learning.binning.prepare import prepare
+from rulewright.learning.expected_rates import with_rates
 from rulewright.learning.growing.conjunctions import ConditionTable
 from rulewright.learning.growing.exhaustive import ExhaustiveSearch, compile_bound
 from rulewright.learning.settings import CoveringSettings
 from rulewright.learning.task import Theory
+from rulewright.rules.assess.recount import with_training_rates
 from rulewright.rules.origin import Origin
 from rulewright.runtime.budget import Budget, parse_duration
 from rulewright.runtime.checks import flag, number, whole_number
@@ -54,6 +56,7 @@ def subgroups(
     max_conditions: int = 3,
     diverse: bool = True,
     max_overlap: float = _USUAL_OVERLAP,
+    alpha: float = 0.05,
     errors_of: Any = None,
     budget: float | str | None = "60s",
     exact: bool = False,
@@ -73,6 +76,7 @@ def subgroups(
         diverse: Every condition must raise the quality, and each subgroup is the best that
             overlaps little with those before it. False gives the literal top k.
         max_overlap: The rows that two diverse subgroups share, over the rows in either.
+        alpha: Only subgroups whose p-value is at most this are kept. 1 keeps all.
         errors_of: A model's predictions, or the name of the column of X that holds them. The
             outcome is then that a prediction differs from y.
         budget: The processor time after which the best so far are returned, with a notice.
@@ -82,6 +86,7 @@ def subgroups(
     k = whole_number("k", k, 1, MAX_K)
     longest = whole_number("max_conditions", max_conditions, 1, MAX_CONDITIONS)
     overlap, diverse = number("max_overlap", max_overlap, 0, 1), flag("diverse", diverse)
+    alpha = number("alpha", alpha, 0, 1)
     if not diverse and overlap != _USUAL_OVERLAP:
         raise RulewrightError(
             "The literal top k may overlap by any amount. Leave out max_overlap, or else "
@@ -143,6 +148,8 @@ def subgroups(
         rule if rule.p * examples.N >= rule.n * examples.P else rule._replace(head=other)
         for rule in rules
     ]
+    statistics = Statistics(task, examples, len(conditions), longest, not compiled.monotone)
+    n_found, rules = len(rules), [rule for rule in rules if statistics.of(rule).p_value <= alpha]
     origin = Origin(
         "subgroups",
         {"heuristic": str(h), "positive": str(classes[head]), "max_conditions": longest},
@@ -152,7 +159,7 @@ def subgroups(
         outcome.examined,
     )
     model = decode(task, Theory("set", rules, other, fixed_cuts=True), origin)
-    statistics = Statistics(task, examples, len(conditions), longest, not compiled.monotone)
+    model = with_rates(with_training_rates(model, training), task)
     ps, ns, lengths = np.array([(r.p, r.n, len(r.body)) for r in rules]).reshape(-1, 3).T
     qualities = h(ps, ns, examples.P, examples.N, length=lengths).tolist()
     found = tuple(
@@ -172,6 +179,7 @@ def subgroups(
         has_every_cut(task),
         outcome.examined,
         model,
+        n_found - len(found),
     )
 
 

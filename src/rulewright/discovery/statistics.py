@@ -1,4 +1,4 @@
-"""A subgroup's rate and interval, and a significance that accounts for the search."""
+"""A subgroup's rate, interval and significance, all of which allow for the search."""
 
 import math
 from typing import NamedTuple
@@ -9,8 +9,12 @@ from scipy.special import gammaln
 from rulewright.kernels.core.bitset import weighted_count
 from rulewright.kernels.core.records import UNIT_WEIGHTS, BinnedRule, Bitset, Examples
 from rulewright.learning.task import Task
-from rulewright.rules.assess.share import Share
+from rulewright.rules.assess.luck import drawn_back
+from rulewright.rules.assess.share import corrected_share
+from rulewright.rules.decisions.shares import PRIOR_ROWS
 from rulewright.tables.weights import are_counts
+
+_LUCK = 2.0
 
 
 class SubgroupFigures(NamedTuple):
@@ -41,20 +45,27 @@ class Statistics:
         rate = rule.p / size
         if self._squares is not None:  # Kish's effective sample size.
             size = size**2 / weighted_count(rule.covers, self._squares)
-        lift = rate * (examples.P + examples.N) / examples.P
-        return SubgroupFigures(rate, lift, *Share(rate, size).interval(), self._p_value(rule, lift))
+        base, length = examples.P / (examples.P + examples.N), len(rule.body)
+        chances, surprise = self._chances_and_surprise(rule, rate < base)
+        # A subgroup that chance could have given keeps little of its lead, and a sure one all.
+        luck = _LUCK * (chances / max(surprise, 1e-9)) ** 2
+        smoothed = (rate * size + PRIOR_ROWS * base) / (size + PRIOR_ROWS)
+        expected = drawn_back(smoothed, size, length, base, luck)
+        low, high = corrected_share(expected, smoothed, size).in_sample_of(size).interval()
+        p_value = math.exp(min(chances - surprise, 0.0))
+        return SubgroupFigures(expected, expected / base, min(low, rate), max(high, rate), p_value)
 
-    def _p_value(self, rule: BinnedRule, lift: float) -> float:
-        """Fisher's exact test with Bonferroni's correction. Each length gets an equal share of the
-        risk, and divides it among all conjunctions of that length, examined or ruled out."""
+    def _chances_and_surprise(self, rule: BinnedRule, is_low: bool) -> tuple[float, float]:
+        """In nats: Bonferroni's correction, and Fisher's exact test. Each length gets an equal
+        share of the risk, and divides it among all its conjunctions, examined or ruled out."""
         p = self._rows(rule.covers & self._examples.positives)
         n = self._rows(rule.covers & self._examples.negatives)
-        if self._two_sided and lift < 1:
+        if self._two_sided and is_low:
             tail = _log_tail(n, p, self._N, self._P)
         else:
             tail = _log_tail(p, n, self._P, self._N)
         chances = self._shares * math.comb(self._n_conditions, len(rule.body))
-        return math.exp(min(tail + math.log(chances), 0.0))
+        return math.log(chances), -tail
 
     def _rows(self, rows: Bitset) -> int:
         return round(weighted_count(rows, self._row_counts))

@@ -10,7 +10,6 @@ from rulewright.io.write import write_table
 from rulewright.rules.export.polars_expr import to_polars_source
 from rulewright.rules.export.sql import to_sql
 from rulewright.rules.model import RuleModel
-from rulewright.rules.predict import notify_if_tilted
 from rulewright.runtime.errors import RulewrightError, check_choice, listing, notify
 from rulewright.runtime.files import naming_full_disk, write_text
 
@@ -39,8 +38,6 @@ def export(model: RuleModel, format: str, out: Path | None, **options: Any) -> N
             raise RulewrightError("A workbook cannot be printed. Add --out FILE.xlsx.")
         given["path"] = out
     made = _FORMATS[format].make(model, **given)
-    if given.get("output") == "probability":
-        notify_if_tilted(model)
     if format == "table":
         write_table([made], out)
         return

@@ -9,14 +9,7 @@ from rulewright.rules import predict as predicting
 from rulewright.rules.decisions import decision_of
 from rulewright.rules.labels import class_index
 from rulewright.rules.model import RuleModel
-from rulewright.rules.predict import (
-    CategoryWatch,
-    model_table,
-    notify_if_tilted,
-    pointing_to_lines,
-    reasons,
-    totals,
-)
+from rulewright.rules.predict import CategoryWatch, model_table, pointing_to_lines, reasons, totals
 from rulewright.runtime.errors import RulewrightError
 from rulewright.tables.columns import category_text
 
@@ -39,8 +32,6 @@ def predict_file(
     rated = _rated_classes(model, positive) if rate else []
     if positive is not None and not (rate or total or n_reasons is not None):
         raise RulewrightError("--positive is for --rate, --total or --reasons. Give one of them.")
-    if proba or explain:
-        notify_if_tilted(model)
     with pointing_to_lines(model):
         for X, kept, share in reader.batches(model, keep):
             answers = _answers(model, X, watch, explain, proba, rated)

@@ -6,7 +6,6 @@ fall from each such rule to all that follow.
 """
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,9 @@ from rulewright.kernels.core.body import ABOVE, AT_MOST, IS_MISSING, NOT_MISSING
 from rulewright.kernels.core.records import BinnedRule, Bitset, Body, Floats
 from rulewright.learning.settings import Settings
 from rulewright.learning.task import Task, Theory
-from rulewright.rules.assess.directions import read_directions
-from rulewright.rules.decisions.shares import expected_shares
+from rulewright.rules.assess.directions import read_directions, violations
+from rulewright.rules.decisions import decision_of
+from rulewright.rules.decisions.shares import expected_shares, rated_class
 from rulewright.rules.labels import named_class, plain_labels
 from rulewright.rules.rule import AnyRules, Rule, Rules, as_printed_rate
 from rulewright.runtime.errors import RulewrightError, listing
@@ -119,15 +119,23 @@ def with_pooled_rates(model: AnyRules) -> AnyRules:
 
     They fall along the rules of one class to the default, and on along the other's, backwards.
     """
-    positive, rules = named_class(model, None, "rate"), list(model.every_rule)
+    rules = list(model.every_rule)
+    positive = named_class(model, None, "rate")
     own = [at for at, rule in enumerate(model.rules) if rule.head == positive]
     others = [at for at, rule in enumerate(model.rules) if rule.head != positive]
     rising = [*others, model.n_rules, *reversed(own)]
     rates = np.array([expected_shares(model, rules[at])[positive] for at in rising])
     sizes = np.array([sum(rules[at].counts) for at in rising], np.float64)
     for at, rate in zip(rising, isotonic(rates, sizes).tolist(), strict=True):
-        rules[at] = rules[at]._replace(rate=as_printed_rate(rate))
-    return replace(model.with_rules(rules), positive=positive)
+        own_rate = rate if rated_class(model, rules[at]) == positive else 1 - rate
+        rules[at] = rules[at]._replace(rate=as_printed_rate(own_rate))
+    return model.with_rules(rules)
+
+
+def with_directed_rates(model: AnyRules, directions: Mapping[str, int]) -> AnyRules:
+    """Correcting a list's rates may put them out of the order that its directions need."""
+    is_list = decision_of(model).counts_decided_rows
+    return with_pooled_rates(model) if is_list and violations(model, directions, 1) else model
 
 
 def isotonic(values: Floats, weights: Floats) -> Floats:

@@ -12,9 +12,15 @@ import numpy as np
 from rulewright.learning.binning.decode import decode
 from rulewright.learning.binning.prepare import prepare
 from rulewright.learning.effort import Progress
+from rulewright.learning.expected_rates import with_rates
 from rulewright.learning.given_rules import GivenRules
 from rulewright.learning.large import LargeTable
 from rulewright.learning.leaks import find_leak
+from rulewright.learning.learners.rare_event import (
+    is_rare_event,
+    with_cheapest_answers,
+    with_segments,
+)
 from rulewright.learning.lists.constraints import unless_dearer
 from rulewright.learning.notices import check_model, check_target, tell_of_leak
 from rulewright.learning.plan import (
@@ -29,7 +35,14 @@ from rulewright.learning.plan import (
     check_plan,
     learner_name,
 )
-from rulewright.learning.settings import SAMPLE_ROWS, BudgetSettings, Settings, TunedSettings
+from rulewright.learning.settings import (
+    SAMPLE_ROWS,
+    BudgetSettings,
+    DefaultSettings,
+    SegmentSettings,
+    Settings,
+    TunedSettings,
+)
 from rulewright.learning.task import Task, Theory
 from rulewright.rules.assess.fingerprint import with_fingerprint
 from rulewright.rules.assess.protected import protected_in
@@ -134,8 +147,16 @@ def fit(
         points = given.points(task.table) if given else None
         task = replace(task, progress=Progress(show_progress), clock=clock, given_points=points)
 
+    # A search with a budget has none left for folds, so the greedy list stands in for it.
+    quick = (
+        DefaultSettings.taken_from(settings) if isinstance(settings, TunedSettings) else settings
+    )
+    refit = None if isinstance(settings, SegmentSettings) else partial(learn, settings=quick)
+
     def finish(theory: Theory) -> RuleModel:
         theory = unless_dearer(task, theory)
+        if is_rare := is_rare_event(task, settings):
+            theory = run_interruptibly(partial(with_segments, task, theory))
         examined = task.progress.examined.item() or None
         made = origin.but(
             rows=task.rows_given.n_rows, weighted=task.rows_given.weighted, rules_examined=examined
@@ -145,7 +166,9 @@ def fit(
         else:
             model = with_training_rates(decode(task, theory, made), training)
             model = with_fingerprint(model, training.table, training.labels)
-        return given.joined(model) if given else model
+        model = given.joined(model) if given else model
+        model = with_rates(model, task, refit)
+        return with_cheapest_answers(model, task) if is_rare else model
 
     if isinstance(settings, TunedSettings):
         result = FitResult(*_learner(settings).tune(task, settings, learn, finish, given))

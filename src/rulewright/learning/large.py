@@ -11,10 +11,9 @@ from rulewright.learning.binning.cuts import move_cuts
 from rulewright.learning.binning.prepare import prepare, read_min_coverage
 from rulewright.learning.binning.sample import all_rows, draw_sample
 from rulewright.learning.binning.weights import RowsGiven
-from rulewright.learning.directions import isotonic, with_pooled_rates
+from rulewright.learning.directions import isotonic
 from rulewright.learning.settings import SAMPLE_ROWS, CoveringSettings, SegmentSettings, Settings
 from rulewright.learning.task import Task, Theory
-from rulewright.rules.assess.directions import violations
 from rulewright.rules.assess.recount import count_parts, with_training_rates
 from rulewright.rules.assess.review import Demand, flagged_figures, meets, read_demand, within
 from rulewright.rules.decisions import decision_of
@@ -120,8 +119,6 @@ class LargeTable:
             return self._with_rates(model, found, task)
         if theory.has_points:
             return with_training_rates(model, self.sample)
-        if theory.falling_rates and violations(model, task.named_directions(), 1):
-            return with_pooled_rates(model)
         return model
 
     def _too_small(self, model: RuleModel) -> list[int]:
@@ -136,16 +133,18 @@ class LargeTable:
         """Segments' rates on all the rows. Only the sampled events can have flattered them."""
         assert model.positive is not None
         event, sampled = model.positive, self._drawn.class_rates.item(model.positive)
-        rates = []
-        for rule, found in zip(model.every_rule, on_sample.every_rule, strict=True):
+        # The rules that a default list has before its segments are corrected as any list's are.
+        first = sum(rule.rate is None for rule in on_sample.rules)
+        rules, rates = model.every_rule[first:], []
+        for rule, found in zip(rules, on_sample.every_rule[first:], strict=True):
             expected = found.rate or 0.0
             luck = _smoothed(found, event, expected) - expected
             rates.append(_smoothed(rule, event, expected) - sampled * luck)
         pooled = np.clip(rates, 1e-9, 1 - 1e-3)
         if not model.value_column or task.directions is not None:
-            pooled = -isotonic(-pooled, np.array([sum(rule.counts) for rule in model.every_rule]))
-        pairs = zip(model.every_rule, pooled, strict=True)
-        return model.with_rules(rule._replace(rate=as_printed_rate(rate)) for rule, rate in pairs)
+            pooled = -isotonic(-pooled, np.array([sum(rule.counts) for rule in rules]))
+        rated = (r._replace(rate=as_printed_rate(x)) for r, x in zip(rules, pooled, strict=True))
+        return model.with_rules([*model.rules[:first], *rated])
 
 
 def _sample_size(settings: Settings) -> float:

@@ -1,7 +1,7 @@
 """What every learner is given, and what it returns."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
 
@@ -42,7 +42,7 @@ class SegmentRates(NamedTuple):
     """What segments say of one class. The lists have an entry for each rule, and the default."""
 
     positive: int
-    rates: list[float]
+    rates: Sequence[float | None]
     gaps: dict[tuple[int, int], tuple[float, float]]  # The cuts are settled, as the rates need.
     values: list[float] | None = None
     value_column: str = ""

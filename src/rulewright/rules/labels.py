@@ -87,7 +87,11 @@ def usual_class(model: Rules) -> int | None:
         return names.index(str(label))
     if len(model.classes) != 2:
         return None
-    if model.class_counts or model.base_points:
+    # In a tie, a model that release 0.1 or 0.2 stored is about the class that has its rules.
+    is_tie = len(set(model.class_counts)) == 1
+    if model.base_points or (
+        model.class_counts and not (is_tie and model.provenance.version == "0.1.0")
+    ):
         return positive_class(model.class_counts or (1, 1))
     return 1 - model.default.head
 

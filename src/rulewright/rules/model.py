@@ -24,7 +24,6 @@ from rulewright.rules.json_format import from_json, to_json
 from rulewright.rules.predict import (
     explain,
     indicators,
-    notify_if_tilted,
     predict,
     predict_proba,
     rate,
@@ -70,7 +69,6 @@ class RuleModel(Rules):
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Each row's smoothed probability of each class, in the order of `classes`."""
-        notify_if_tilted(self)
         if is_dask_frame(X):
             return lazy_answer(self, X, partial(predict_proba, self))  # type: ignore[no-any-return]
         return predict_proba(self, X)

@@ -113,6 +113,11 @@ class Origin(_Record, frozen=True):
     data: str = ""
     reading: Reading = Reading()
     fingerprint: Fingerprint | None = None
+    # How wide the search was, in nats for each condition. 0 if it never saw the counted rows.
+    search_width: float = 0.0
+    effective_rows: float | None = None  # What the counted rows are worth, if not their number.
+    flagged: tuple[float, ...] = ()  # Of a scorecard: the share of them that it puts in each class.
+    edited: bool = False  # A scorecard whose rule text was changed after it was counted.
     rates: RateRecord | None = None
     cut: CutNote | None = None
     validation: HeldOutRecord | None = None

@@ -173,7 +173,7 @@ def predict(model: Rules, X: Any, watch: CategoryWatch | None = None) -> NDArray
 
 
 def predict_proba(model: Rules, X: Any, watch: CategoryWatch | None = None) -> NDArray[np.float64]:
-    return decision_of(model).probabilities(model_table(model, X, watch))
+    return decision_of(model).rates(model_table(model, X, watch))
 
 
 def rate(
@@ -204,15 +204,6 @@ def reasons(
     return pl.DataFrame({f"reason_{k}": texts.gather(row) for k, row in enumerate(picked, 1)})
 
 
-def notify_if_tilted(model: Rules) -> None:
-    if decision_of(model).is_tilted:
-        notify(
-            "These probabilities are not rates: they are tilted, by costs, class weights or a "
-            "rule's class, so that the prediction comes out likeliest. For the share of a class to "
-            "expect, use model.rate, `predict --rate` or `export --output rate`."
-        )
-
-
 def explain(model: Rules, X: Any, watch: CategoryWatch | None = None) -> pl.DataFrame:
     """Each row's `prediction` and its `probability`, and the deciding `rule` and its `text`.
 
@@ -221,12 +212,11 @@ def explain(model: Rules, X: Any, watch: CategoryWatch | None = None) -> pl.Data
     import polars as pl
 
     table, decision = model_table(model, X, watch), decision_of(model)
-    shares, decided = decision.probabilities(table), decision.decide(table)
-    # A flagged segment's class need not be its likeliest.
-    heads = shares.argmax(axis=1) if decision.has_points else decision.heads[decided]
+    decided, heads = decision.decide(table), decision.predict(table)
+    shares = decision.known_rates_of(table)
     columns = {
         "prediction": pl.Series(plain_labels(model.classes)).gather(heads),
-        "probability": shares[np.arange(len(heads)), heads],
+        "probability": pl.Series(shares[np.arange(len(heads)), heads], nan_to_null=True),
         "rule": rule_numbers(model).take(decided),
         "text": pl.Series(decision_of(model).texts()).gather(decided),
     }

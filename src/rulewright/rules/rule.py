@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, timedelta
 from typing import Any, Literal, NamedTuple, Self, TypeVar
 
@@ -63,7 +63,8 @@ class Rule(NamedTuple):
     points: int = 0  # Scorecards only. Whole, so that every export sums them exactly.
     name: str = ""  # Or a reason code, which several rules may share.
     comment: str = ""
-    rate: float | None = None  # The share of the model's positive class to expect in new rows.
+    # The share to expect in new rows: of the model's positive class, or with none, of `head`.
+    rate: float | None = None
     value: float | None = None  # The model's value column, summed over the positive rows.
 
 
@@ -127,15 +128,19 @@ class Rules:
         return *self.rules, self.default
 
     def noting(self, **changes: Any) -> Self:
-        """With these changes to its origin. The rest is shared, and is not checked again."""
-        noted = object.__new__(type(self))
-        vars(noted).update({name: vars(self)[name] for name in self.__dataclass_fields__})
-        vars(noted)["provenance"] = self.provenance.but(**changes)
-        return noted
+        """With these changes to its origin."""
+        return self._sharing(provenance=self.provenance.but(**changes))
 
     def with_rules(self, every_rule: Iterable[Rule]) -> Self:
+        """With other heads or figures for the same conditions."""
         *rules, default = every_rule
-        return replace(self, rules=tuple(rules), default=default)
+        return self._sharing(rules=tuple(rules), default=default)
+
+    def _sharing(self, **changes: Any) -> Self:
+        """As `replace`, but the columns are not trimmed again, which a small fit would feel."""
+        made, own = object.__new__(type(self)), vars(self)
+        vars(made).update({name: own[name] for name in self.__dataclass_fields__}, **changes)
+        return made
 
     @property
     def n_rules(self) -> int:
@@ -165,6 +170,8 @@ def used_columns(model: Rules) -> tuple[Column, ...]:
 
 def format_of(model: Rules) -> int:
     """The oldest version of the file formats that can hold the model."""
+    if (model.positive is None or model.base_points) and has_rates(model):
+        return 3
     annotated = any(
         rule.name or rule.comment or rule.rate is not None or rule.value is not None
         for rule in (*model.rules, model.default)
@@ -172,9 +179,19 @@ def format_of(model: Rules) -> int:
     return 2 if annotated or model.positive is not None or model.value_column else 1
 
 
+def has_rates(model: Rules) -> bool:
+    """Whether the model holds rates to expect, which its counts alone would not give."""
+    return any(rule.rate is not None for rule in model.every_rule)
+
+
 def as_printed_rate(rate: float) -> float:
     """Round a rate as the printout does, so that rule text and JSON give the same."""
-    return float(f"{rate:.3g}")
+    return float(f"{rate:.{rate_digits(rate)}g}")
+
+
+def rate_digits(rate: float) -> int:
+    """Three, or near 1 as many as leave two to the rest, which may be a rare event's rate."""
+    return 3 if rate < 0.99 or rate >= 1 else min(1 - math.floor(math.log10(1 - rate) + 1e-9), 9)
 
 
 def naive_utc(timestamp: date) -> datetime:

@@ -3,9 +3,8 @@
 from math import isclose
 from typing import NamedTuple
 
-from rulewright.rules.assess.share import Share
 from rulewright.rules.decisions import decision_of
-from rulewright.rules.decisions.shares import expected_shares
+from rulewright.rules.decisions.shares import expected_interval, expected_shares
 from rulewright.rules.rule import Rule, Rules, as_printed, as_printed_rate
 
 
@@ -32,7 +31,7 @@ def segment_figures(model: Rules) -> list[SegmentFigures]:
         caught += as_printed(rule.counts[model.positive]) if rule.counts else 0
         low = high = lift = recall = None
         if rate is not None and rows:
-            low, high = Share(rate, rows).interval()
+            low, high = expected_interval(model, rule, model.positive)
         if rate is not None and positives:
             lift = rate * sum(totals) / positives
             if decision_of(model).counts_decided_rows and rule.counts:

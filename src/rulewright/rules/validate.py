@@ -105,10 +105,8 @@ def _rule_errors(name: str, rule: Rule, model: Rules) -> Iterator[str]:
         yield f"{name} cannot have {rule.points} points in a {model.kind}"
     if CONTROL_CHARACTER.search(rule.comment):
         yield f"the comment of {name} is not one line of text"
-    if rule.rate is None and rule.value is None:
-        return
-    if model.positive is None or model.kind == "scorecard":
-        yield f"{name} has a rate or a value, which need a list or a set with a positive class"
+    if rule.value is not None and (model.positive is None or model.base_points):
+        yield f"{name} has a value, which needs a list or a set with a positive class"
     if rule.rate is not None and not 0 <= rule.rate <= 1:
         yield f"the rate of {name} is not between 0 and 1"
     if rule.value is not None and not math.isfinite(rule.value):

@@ -15,7 +15,7 @@ _BEFORE_PASSWORD = re.compile(
     r"""
       \w\w:/+ [^:/\n]* : (?=.*@)            # postgresql://user: and, as a path, postgresql:/user:
     | \b https?:/+ (?=[^/\s]*@)             # A token in the user's place.
-    | \b [a-z]\w+ : (?=[^\s/]\S*@)          # user:…@host, and jdbc:oracle:thin:user/…@host
+    | \b [a-z]\w* : (?=[^\s/\\]\S*@)        # user:…@host, and jdbc:oracle:thin:user/…@host
     | (?: \b (?:pg|ssl)? (?:password|passwd|pwd) | \b password [ ]+ | [ ] \w* (?:secret|token)
         | (?:[?&;] | %3B) [ ]? [\w.-]*
           (?:pass (?:word\d? | wd | phrase)? | pwd | secret | token | key | sig (?:nature)?

@@ -28,9 +28,10 @@ _OF_RARE_CLASSES = (
 
 
 def minds_rare_classes(scoring: Any) -> bool:
-    """Whether a named measure rewards a learner for weighing the classes equally."""
+    """Whether a measure rewards a learner for weighing the classes equally."""
     name = re.sub("[- ]", "_", scoring) if isinstance(scoring, str) else ""
-    return _AS_ERRORS.get(name) == BALANCED or name.startswith(_OF_RARE_CLASSES)
+    is_for_one = callable(scoring) and scorers.kind_of(scoring) == "one class"
+    return is_for_one or _AS_ERRORS.get(name) == BALANCED or name.startswith(_OF_RARE_CLASSES)
 
 
 def measure_for(scoring: Any, positive: Any, estimator: Any, training: TrainingSet) -> Measure:

@@ -9,16 +9,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rulewright.heuristics.tree import Floats
-from rulewright.rules.assess.fingerprint import is_training_data
 from rulewright.rules.assess.labelled import LabelledTable
-from rulewright.rules.assess.recount import recount_rows
+from rulewright.rules.assess.recount import has_same_classes, recount_rows, with_flagged
 from rulewright.rules.assess.review import Demand, flagged_steps, read_demand
-from rulewright.rules.decisions import decision_of, first_match_of, points_of
-from rulewright.rules.decisions.shares import expected_shares
+from rulewright.rules.decisions import PointsSum, decision_of, first_match_of, points_of
+from rulewright.rules.decisions.shares import expected_shares, row_worth, with_head
 from rulewright.rules.model import RuleModel
 from rulewright.rules.origin import CutNote
-from rulewright.rules.rule import Rule
-from rulewright.runtime.errors import RulewrightError, notify
+from rulewright.rules.rule import Rule, as_printed_rate, has_rates
+from rulewright.runtime.errors import RulewrightError
 from rulewright.space.ordering import as_list, in_best_order
 from rulewright.space.paths import (
     Path,
@@ -131,22 +130,26 @@ def adjust(
 
 
 def _expected_path(model: RuleModel, rows: LabelledTable | None, head: int) -> Path:
-    """The path by the rates to expect, where segments have them: their counts were lucky."""
-    path = trace(model, rows, head)
-    if model.positive != head or not _has_expected_rates(model):
-        return path
-    counted = model if rows is None else recount_rows(model, rows)
-    if not _has_expected_rates(counted):
-        return path
-    rules = counted.every_rule
-    rates = [rules[at].rate for at in step_order(model, head)]
-    steps = zip(rates, np.diff(path.p), np.diff(path.p + path.n), strict=True)
-    p = np.cumsum([0.0, *(own if rate is None else rate * size for rate, own, size in steps)])
+    """The path by the rates to expect, where the counts are of rows that the search has seen."""
+    path, decision = trace(model, rows, head), decision_of(model)
+    sizes = np.diff(path.p + path.n)
+    if isinstance(decision, PointsSum):
+        if rows is None or not _has_seen(model, rows):
+            return path
+        steps = np.unique(-decision.leads(rows.table, head), return_inverse=True)[1]
+        expected = rows.weights * decision.rates(rows.table)[:, head]
+        events = np.bincount(steps, expected).astype(np.float64)
+    else:
+        counted = model if rows is None else recount_rows(model, rows)
+        if not has_rates(counted):
+            return path
+        events = sizes * first_match_of(counted).known_rates[step_order(model, head), head]
+    p = np.cumsum([0.0, *events])
     return replace(path, p=p, n=path.p + path.n - p, is_expected=True)
 
 
-def _has_expected_rates(model: RuleModel) -> bool:
-    return any(rule.rate is not None for rule in model.rules)
+def _has_seen(model: RuleModel, rows: LabelledTable) -> bool:
+    return bool(model.provenance.search_width) and has_same_classes(model, rows)
 
 
 def cut_to_demand(
@@ -158,56 +161,78 @@ def cut_to_demand(
 ) -> Flagging:
     """Flag the rows with the highest rates, or values, as many as the demand allows.
 
-    A list keeps all its rules, so it ranks as before and can be cut again. Only heads change.
+    A list keeps all its rules, so it can be cut again. An alert that is dropped must not stand
+    above one that is kept, whose rows it would pass. So given rows it moves down, and without
+    them, which alone can count the overlaps, the alerts are dropped from the last one up.
     """
-    is_directed, has_points = model.provenance.is_directed, decision_of(model).has_points
-    may_be_directed = is_directed or (model.from_text and _has_expected_rates(model))
-    if not has_points:
+    if not (has_points := decision_of(model).has_points):
         model = _as_segments(model, rows, head)
-    path = _expected_path(model, rows, head)
-    p, n = np.diff(path.p), np.diff(path.n)
-    order = list(range(len(p)))
-    if not has_points:
-        steps = [model.every_rule[at] for at in step_order(model, head)]
-        by_value = not is_directed and all(step.value is not None for step in steps)
-        order.sort(key=lambda at: -_worth(model, steps[at], head, by_value=by_value))
-    if share is not None:
-        p, n = p * _checked_share(share) / path.P, n * (1 - share) / path.N
-    # Passing over a rule can free a row for getting worse, which a direction forbids.
-    may_skip = not has_points and not is_directed
-    taken = flagged_steps(p + n, p, order, demand, may_skip=may_skip)
-    if has_points:
-        assert rows is not None
+        if rows is not None and not model.provenance.is_directed:
+            model = _best_alerts_first(model, rows, head, demand, share)
+    path, events, sizes = _steps(model, rows, head, share)
+    order = list(range(len(sizes))) if has_points else _alerts_in_turn(model, head)
+    taken = flagged_steps(sizes, events, order, demand, row_worth(model), may_skip=False)
+    if has_points and rows is not None:
         cut = _shifted(model, rows, head, taken[-1] + 1)
     else:
         places = step_order(model, head)
-        chosen = {places[at] for at in taken}
-        cut = _with_heads(model, head, chosen)
-        if may_be_directed and max(chosen) >= len(chosen):
-            notify(
-                "The cut flags a rule below one that it does not flag. If the model must keep "
-                "directions, check them again with `score --increasing` and `--decreasing`."
-            )
-    if demand.min_precision is not None and _is_optimistic(model, rows):
-        notify(
-            "The precision is counted on the training rows, so expect less of new ones. "
-            "Cut on other labelled rows if you have them."
-        )
+        cut = _with_heads(model, head, {places[at] for at in taken})
     cut = _noted(cut, CutNote(str(path.positive), **demand._asdict()))
-    events, flagged = float(p[taken].sum()), float((p + n)[taken].sum())
-    return Flagging(cut, demand, flagged / (p + n).sum(), events / flagged, events / p.sum())
+    caught, flagged = float(events[taken].sum()), float(sizes[taken].sum())
+    return Flagging(cut, demand, flagged / sizes.sum(), caught / flagged, caught / events.sum())
+
+
+def _steps(
+    model: RuleModel, rows: LabelledTable | None, head: int, share: float | None
+) -> tuple[Path, Floats, Floats]:
+    """The path, and each step's events and rows where positives have this share."""
+    path = _expected_path(model, rows, head)
+    p, n = np.diff(path.p), np.diff(path.n)
+    if share is not None:
+        total = path.P + path.N
+        p, n = p * _checked_share(share) * total / path.P, n * (1 - share) * total / path.N
+    return path, p, p + n
+
+
+def _by_worth(model: RuleModel, head: int) -> list[int]:
+    """The steps of a list's path, with those first whose rows bring most."""
+    steps = [model.every_rule[at] for at in step_order(model, head)]
+    by_value = not model.provenance.is_directed and all(step.value is not None for step in steps)
+    return sorted(
+        range(len(steps)), key=lambda at: -_worth(model, steps[at], head, by_value=by_value)
+    )
+
+
+def _alerts_in_turn(model: RuleModel, head: int) -> list[int]:
+    """The steps that are flagged now, as they are listed, and then the others by their worth."""
+    places, rules = step_order(model, head), model.every_rule
+    flagged = [at for at, place in enumerate(places) if rules[place].head == head]
+    rest = [at for at in _by_worth(model, head) if rules[places[at]].head != head]
+    return [*sorted(flagged, key=places.__getitem__), *rest]
+
+
+def _best_alerts_first(
+    model: RuleModel, rows: LabelledTable, head: int, demand: Demand, share: float | None
+) -> RuleModel:
+    """Move the alerts that the demand has least use for below those that it has."""
+    _, events, sizes = _steps(model, rows, head, share)
+    places = step_order(model, head)
+    taken = flagged_steps(sizes, events, _by_worth(model, head), demand, row_worth(model))
+    kept = {places[at] for at in taken}
+    last = max(kept - {model.n_rules}, default=-1)
+    dropped = [at for at in range(last) if at not in kept and model.rules[at].head == head]
+    if not dropped:
+        return _with_heads(model, head, kept)
+    order = [*(at for at in range(last + 1) if at not in dropped), *dropped]
+    rules = (*(model.rules[at] for at in order), *model.rules[last + 1 :])
+    moved = recount_rows(replace(model, rules=rules), rows)
+    return _with_heads(moved, head, {at for at, old in enumerate(order) if old in kept})
 
 
 def _worth(model: RuleModel, rule: Rule, head: int, *, by_value: bool) -> float:
     """What one of a rule's rows is expected to bring, in events or in value."""
     rate = float(expected_shares(model, rule)[head])
     return rate * (rule.value or 0.0) / (rule.counts[head] or 1.0) if by_value else rate
-
-
-def _is_optimistic(model: RuleModel, rows: LabelledTable | None) -> bool:
-    if _has_expected_rates(model):
-        return False
-    return rows is None or bool(is_training_data(model, rows.X, rows.y))
 
 
 def _as_segments(model: RuleModel, rows: LabelledTable | None, positive: int) -> RuleModel:
@@ -222,8 +247,12 @@ def _as_segments(model: RuleModel, rows: LabelledTable | None, positive: int) ->
         trace(model, None, positive)  # Says which counts are lacking.
         listed = model
     if listed.positive != positive:
-        plain = (rule._replace(rate=None, value=None) for rule in listed.every_rule)
-        listed = replace(listed.with_rules(plain), value_column="")
+        rates = [expected_shares(listed, rule).item(positive) for rule in listed.every_rule]
+        about = (
+            rule._replace(rate=rule.rate and as_printed_rate(rate), value=None)
+            for rule, rate in zip(listed.every_rule, rates, strict=True)
+        )
+        listed = replace(listed.with_rules(about), value_column="")
     return replace(listed, positive=positive, class_weights=())
 
 
@@ -255,12 +284,7 @@ def choose_cut(
     else:
         counted = model if rows is None else recount_rows(as_list(model), rows)
         order = step_order(counted if model.positive is None else model, head)
-        # With these weights, its probabilities cross one half where its predictions change.
-        class_weights = [1.0] * len(counted.classes)
-        class_weights[head] = per_positive / per_negative
-        cut = replace(
-            _relabelled(counted, head, {*order[:point]}), class_weights=tuple(class_weights)
-        )
+        cut = replace(_with_heads(counted, head, {*order[:point]}), class_weights=())
     note = CutNote(str(path.positive), miss / false_alarm, share)
     return Cut(_noted(cut, note), path, point, costs, binary, share)
 
@@ -320,23 +344,10 @@ def _with_heads(model: RuleModel, positive: int, flagged: set[int]) -> RuleModel
     rules = list(model.every_rule)
     for at, rule in enumerate(rules):
         if at in flagged:
-            rules[at] = rule._replace(head=positive)
+            rules[at] = with_head(model, rule, positive)
         elif rule.head == positive:
-            rules[at] = rule._replace(head=_runner_up(model, rule))
+            rules[at] = with_head(model, rule, _runner_up(model, rule))
     return model.with_rules(rules)
-
-
-def _relabelled(model: RuleModel, positive: int, flagged: set[int]) -> RuleModel:
-    """The same in as few rules, unless they are segments, which still rank."""
-    model = _with_heads(model, positive, flagged)
-    if model.positive is not None:
-        return model
-    rules = list(model.every_rule)
-    default = rules.pop()
-    while rules and rules[-1].head == default.head:
-        pooled = np.add(rules.pop().counts, default.counts)
-        default = default._replace(counts=tuple(pooled.tolist()))
-    return replace(model, rules=tuple(rules), default=default)
 
 
 def _runner_up(model: RuleModel, rule: Rule) -> int:
@@ -348,4 +359,5 @@ def _shifted(model: RuleModel, rows: LabelledTable, positive: int, point: int) -
     """Change a scorecard's base points so that it divides halfway between two steps."""
     seen = np.unique(points_of(model).leads(rows.table, positive))[::-1].tolist()
     above, below = [seen[0] + 1, *seen, seen[-1] - 1][point : point + 2]
-    return points_of(model).with_base_moved(model, positive, -((above + below) // 2))
+    moved = points_of(model).with_base_moved(model, positive, -((above + below) // 2))
+    return with_flagged(moved, rows)

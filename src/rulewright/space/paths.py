@@ -8,8 +8,7 @@ import numpy as np
 from rulewright.heuristics.tree import Floats
 from rulewright.rules.assess.labelled import LabelledTable, labelled_table
 from rulewright.rules.assess.tally import cross_count, tally
-from rulewright.rules.decisions import PointsSum, decision_of
-from rulewright.rules.decisions.shares import rule_probabilities
+from rulewright.rules.decisions import PointsSum, decision_of, first_match_of
 from rulewright.rules.labels import usual_class
 from rulewright.rules.model import RuleModel
 from rulewright.rules.rule import Label
@@ -161,7 +160,7 @@ def step_order(model: RuleModel, positive: int) -> list[int]:
     by their rates, with the flagged ones first.
     """
     if model.positive == positive and decision_of(model).counts_decided_rows:
-        rules, rates = model.every_rule, rule_probabilities(model)[:, positive]
+        rules, rates = model.every_rule, first_match_of(model).rule_ranking(positive)
         return sorted(range(len(rules)), key=lambda at: (rules[at].head != positive, -rates[at]))
     tried = decision_of(model).order
     own = [at for at in tried if model.rules[at].head == positive]

@@ -96,7 +96,7 @@ def as_json(value):
 @pytest.mark.parametrize("kind", KINDS)
 def test_an_outside_scorer_agrees_with_the_model(score, kind):
     for seed in range(30):
-        model = random_model(seed, kind)
+        model = random_model(seed, kind, counted=True)
         frame = awkward_rows(model, seed)
         predictions, *others = score(model, frame).values()
         assert predictions == list(map(as_json, expected(model, frame))), str(model)

@@ -35,7 +35,7 @@ def evaluated(model, frame, **options):
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_function_agrees_with_the_model(kind):
     for seed in range(60):
-        model = random_model(seed, kind, texts=EXTREME)
+        model = random_model(seed, kind, texts=EXTREME, counted=True)
         frame = awkward_rows(model, seed)
         module, rows = functions(model), frame.to_dicts()
         assert list(map(module["predict"], rows)) == expected(model, frame), str(model)
@@ -47,7 +47,7 @@ def test_the_function_agrees_with_the_model(kind):
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_expression_agrees_with_the_model(kind):
     for seed in range(40):
-        model = random_model(seed, kind, texts=EXTREME)
+        model = random_model(seed, kind, texts=EXTREME, counted=True)
         frame = awkward_rows(model, seed)
         for output in ("prediction", "probability", "rule"):
             assert evaluated(model, frame, output=output) == expected(model, frame, output), seed

@@ -75,7 +75,9 @@ def loaded_rows(database, model, seed):
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_output_agrees_with_the_model(database, kind):
     for seed in range(12 if database.dialect == "spark" else 25):
-        model = random_model(seed, kind, texts=_TEXTS if database.dialect == "mysql" else HOSTILE)
+        model = random_model(
+            seed, kind, texts=_TEXTS if database.dialect == "mysql" else HOSTILE, counted=True
+        )
         outputs = [(output, None) for output in ("prediction", "probability", "rule")]
         outputs.append(("probability", seed % len(model.classes)))
         check(database, model, loaded_rows(database, model, seed), *outputs)
@@ -83,7 +85,7 @@ def test_every_output_agrees_with_the_model(database, kind):
 
 def test_plain_sql_agrees_on_typed_columns(database):
     for seed in range(15):
-        model = random_model(seed, texts=_TEXTS)
+        model = random_model(seed, texts=_TEXTS, counted=True)
         frame = loaded_rows(database, model, seed)
         check(database, model, frame, ("prediction", None), ("probability", None), plain=True)
 

@@ -30,7 +30,7 @@ def test_a_list_has_a_row_for_each_rule_and_the_default():
         (2, "x > 5", "bad", 0, 0, None),
         (0, "otherwise", "good", 1, 1, 1),
     ]
-    assert table.select("precision_low", "precision_high").row(0) == Share(2 / 3, 3).interval()
+    assert table.select("precision_low", "precision_high").row(0) == Share(3 / 5, 1.5).interval()
     assert model.to_table()["coverage"].to_list() == [None] * 3
 
 

@@ -67,7 +67,9 @@ def agreement_cases():
         output = outputs_of(model)[-1 - seed % 2]
         yield model, seed, output, *asked(model, output)
     for seed in range(6):
-        model = random_model(seed + 10, texts=_TEXTS, labels=("str", "int")[seed % 2], n_rules=6)
+        model = random_model(
+            seed + 10, texts=_TEXTS, labels=("str", "int")[seed % 2], n_rules=6, counted=True
+        )
         yield model, seed, "rule" if model.kind != "scorecard" else "prediction", None, {}
 
 

@@ -60,7 +60,7 @@ def decode(task: Task, theory: Theory, origin: Origin) -> RuleModel:
 def _with_ranking(model: RuleModel, ranking: SegmentRates) -> RuleModel:
     values: Sequence[float | None] = ranking.values or [None] * len(ranking.rates)
     *rules, default = (
-        rule._replace(rate=as_printed_rate(rate), value=value and as_printed(value))
+        rule._replace(rate=rate and as_printed_rate(rate), value=value and as_printed(value))
         for rule, rate, value in zip(model.every_rule, ranking.rates, values, strict=True)
     )
     return replace(

@@ -36,7 +36,7 @@ from rulewright.tables.weights import effective_rows
 
 _MAX_ROUNDS = 2_000  # Only a fit without early stopping comes near it.
 _FOLDS = 3  # More would stop little better, and each costs a whole fit.
-_MIN_ROWS = 100  # Fewer have none to spare.
+_MIN_ROWS = 20  # Fewer have none to spare.
 _MIN_EFFECTIVE_ROWS = 20  # Nor have so few rows that carry most of the weight.
 _HEAVIEST_HELD_OUT = 2.0  # In means of the row's class.
 _ENOUGH_HELD_OUT = 1_500  # With this many rows held out, no further fold is run.
@@ -162,6 +162,8 @@ class _EarlyStopping:
         loss = self._objective.value(odds, self._rows)
         if loss < self._least:
             self._least, self._best_round, self._best_odds = loss, round_, odds
+        if round_ <= self.rounds_wanted:  # The model takes so many rounds, and so is as sure.
+            self._last_odds = odds
 
     def beats_chance(self) -> bool:
         """Whether the best round is clearly better than no rules. On noise, some round is best."""
@@ -176,7 +178,7 @@ class _EarlyStopping:
     def scale(self) -> float:
         """The factor for all points that best calibrates the held-out rows, drawn towards one."""
         start = self._objective.start[:, self._rows]
-        learned: Floats = self._best_odds / start
+        learned: Floats = self._last_odds / start
 
         def loss(scale: float) -> float:
             return (

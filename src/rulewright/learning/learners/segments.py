@@ -6,6 +6,7 @@ list that catches most of that. Rates and the budget then come from counts on al
 
 import math
 from dataclasses import replace
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -49,6 +50,9 @@ _SEARCHING = 0.85  # Of a budget. The rest is for filling the review and countin
 _LABELS = 0.1  # How far a row's own label corrects the teacher.
 _FEW_ROWS = 10.0  # The least that a segment has, since fewer give no rate.
 _LEFT_BY_ROUNDING = 0.92  # Of the flagged rows, at least.
+# A group is level if it has so many events, so much of a slice's rate, and a teacher whose rates
+# go with its labels by fewer standard errors than this.
+_EVENTS_TO_TELL, _LEVEL, _RANKS = 100, 0.8, 2.0
 _ROUNDS = (0.5, 0.33, 0.5, 1.0)  # Each one's share of the effort that is left.
 _PEAK_SHARES = (0.002, 0.004, 0.008, 0.015, 0.03, 0.06, 0.12, 0.25, 0.5)
 
@@ -98,6 +102,8 @@ def learn(task: Task, settings: SegmentSettings) -> Theory:
     _remark(task, event, found, demand, finder.has_signal)
     if task.target.has_costs:  # Of what the demand allows, flag only what pays.
         paying = int(np.append(found.rates > _break_even(task, event), False).argmin())
+        if found.n_flagged and not paying:
+            notify("At these costs no segment is worth flagging, so none is flagged.")
         found = found._replace(n_flagged=min(found.n_flagged, paying))
     return finder.as_theory(found, demand)
 
@@ -140,9 +146,9 @@ class _Finder:
         self._work = _WORK_A_ROW * n_rows * (max(size, 8) + 4) / (USUAL_SIZE + 4)
 
     def ranked(self) -> _Segments:
-        return self._counted(
-            SegmentList(self._search.rank(self._effort()) if self._search else [], 0)
-        )
+        bodies = self._search.rank(self._effort()) if self._search else []
+        whole = {group.tobytes(): group for group in map(self._whole_group, bodies)}
+        return self._counted(SegmentList(list(whole.values()), 0))
 
     def within_budget(self, share: float) -> _Segments:
         if (search := self._search) is None:
@@ -152,6 +158,10 @@ class _Finder:
             search.aim(share, effort.part(part))
         bodies = search.best(share)
         found = self._filled(search, bodies, share)
+        if found.n_flagged:
+            group = self._counted(SegmentList([self._whole_group(found.bodies[0])], 1))
+            if group.share > share + 1e-9:  # The best segment is that group, cut to size.
+                return self._filled(search, self.ranked().bodies, share, may_add=False)
         if not found.n_flagged and bodies:
             rows = self._counted(SegmentList(bodies, 0)).counts.rows
             raise DemandError(
@@ -230,6 +240,27 @@ class _Finder:
             )
         return theory._replace(ranking=ranking)
 
+    def _whole_group(self, body: Body) -> Body:
+        """The body without tests that only slice a group in which the teacher ranks nothing."""
+        assert self._search is not None
+        sample, columns = self._sample, np.unique(body[:, COLUMN]).tolist()
+        own = self._search.inside(body)
+        own_rate = np.average(self._held_out[own], weights=sample.weights[own]) if own.any() else 0
+        for kept in (k for n in range(1, min(len(columns), 3)) for k in combinations(columns, n)):
+            inside = self._search.inside(group := body[np.isin(body[:, COLUMN], kept)])
+            weights, events, taught = (
+                sample.weights[inside],
+                sample.labels[inside],
+                self._held_out[inside],
+            )
+            if weights @ events < _EVENTS_TO_TELL:
+                continue
+            rate, mean = (weights @ x / weights.sum() for x in (events, taught))
+            error = math.sqrt(rate * (1 - rate) * (weights @ (taught - mean) ** 2))
+            if mean >= _LEVEL * own_rate and (weights * events) @ (taught - mean) <= _RANKS * error:
+                return group
+        return body
+
     def _teach(self, amounts: Floats | None, rng: np.random.Generator) -> Taught:
         sample, progress = self._sample, self._task.progress
         events, total = sample.labels == 1, float(sample.weights.sum())
@@ -271,9 +302,10 @@ class _Finder:
         """Count on all the rows, where a rule may prove too small."""
         task, (bodies, n_flagged) = self._task, found
         covers = [task.covers(body) for body in bodies]
-        small = np.flatnonzero(
-            count_segments(task, covers, self._event).rows[:-1] < task.min_coverage
-        )
+        rows = count_segments(task, covers, self._event).rows
+        if bodies and not rows[-1]:  # The last rule takes all that is left, as the default would.
+            return self._counted(SegmentList(bodies[:-1], n_flagged))
+        small = np.flatnonzero((rows[:-1] < task.min_coverage) | (rows[:-1] == 0))
         if len(small):
             rest = [body for at, body in enumerate(bodies) if at != small[0]]
             return self._counted(SegmentList(rest, n_flagged - int(small[0] < n_flagged)))
@@ -291,11 +323,13 @@ class _Finder:
         rates = expected_rates(counts, held_out, list(map(len, bodies)), falling=falling)
         return _Segments(bodies, covers, counts, rates, n_flagged)
 
-    def _filled(self, search: SegmentSearch, bodies: list[Body], share: float) -> _Segments:
+    def _filled(
+        self, search: SegmentSearch, bodies: list[Body], share: float, *, may_add: bool = True
+    ) -> _Segments:
         """Fill the budget on the sample, and again if all the rows show that it was missed."""
         aim, tried = share, []
         for _ in range(4):
-            filled = search.fill(bodies, aim)
+            filled = search.fill(bodies, aim, may_add=may_add)
             found = self._counted(filled)
             running = found.counts.rows[:-1].cumsum() / found.counts.rows.sum()
             tried.append(found._replace(n_flagged=int(running.searchsorted(share + 1e-9, "right"))))
@@ -424,8 +458,8 @@ def _remark(task: Task, event: int, found: _Segments, demand: Demand, has_signal
     elif found.bodies and not demand.min_precision and found.share < 0.8 * (demand.review or 0):
         notify(
             f"The segments flag {percent(found.share)} of the rows, of a budget of "
-            f"{percent(demand.review or 0)}: the next group is too large to fit, and cannot be "
-            "divided within the limits."
+            f"{percent(demand.review or 0)}. The next group is too large to fit, and within the "
+            "limits no column tells its rows apart. Allow more, or review a random part of it."
         )
 
 

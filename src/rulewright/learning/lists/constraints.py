@@ -106,8 +106,14 @@ def within_size(task: Task, theory: Theory, positive: int = NO_CLASS) -> Theory:
     """For a search that knows no cap on the whole model."""
     if sum(len(rule.body) for rule in theory.rules) <= task.max_total_conditions:
         return theory
-    rules = shortened(task, RuleList.of(in_decision_order(task, theory), theory.default), positive)
-    found = as_theory(ListOptimizer(task, positive).score(rules))
+    optimizer, ordered = ListOptimizer(task, positive), in_decision_order(task, theory)
+    rules = shortened(task, RuleList.of(ordered, theory.default), positive)
+    if not len(rules.heads):  # No rule fits whole, so the start of one may do better than none.
+        starts = (rule._replace(body=rule.body[: task.max_total_conditions]) for rule in ordered)
+        lists = [RuleList.of([rule], theory.default) for rule in starts if len(rule.body)]
+        lists.insert(0, RuleList.of([], task.best_head(task.rows)))
+        rules = min(lists, key=lambda one: ListOptimizer(task).score(one).errors)
+    found = as_theory(optimizer.score(rules))
     return theory._replace(rules=found.rules, default=found.default)
 
 

@@ -115,7 +115,8 @@ class ListSearch:
         """Spend a share of the effort on the real rows alone, and on the teacher."""
         effort = effort.part(share)
         searched = self._searched = _reduced(self._task, self.greedy, self._work)
-        if not (len(searched.searched_columns()) and self.max_size):
+        is_all_positive = self.greedy.default == self._positive  # No rule could then add to it.
+        if is_all_positive or not (len(searched.searched_columns()) and self.max_size):
             return
         sample = self._sample = DistinctRows(searched)
         # Among many categories, leaving one out nearly always saves a row or two by luck.

@@ -122,7 +122,11 @@ class SegmentSearch:
         places = self._places(bodies)[: len(amounts)]
         return np.asarray(np.bincount(places, amounts, len(bodies) + 1), np.float64)
 
-    def fill(self, bodies: list[Body], share: float) -> SegmentList:
+    def inside(self, body: Body) -> Flags:
+        """Whether each real row meets a body."""
+        return np.asarray(self._places([body])[: len(self._sample.labels)] == 0)
+
+    def fill(self, bodies: list[Body], share: float, *, may_add: bool = True) -> SegmentList:
         """Move a threshold or add a test, until the first rules flag all but exactly this share."""
         room = share * self._total * (1 + 1e-9)
         for step in range(_MOST_FILLS + 1):
@@ -132,7 +136,7 @@ class SegmentSearch:
             if step == _MOST_FILLS or running[n_flagged] > min(_FULL * room, room - 1):
                 break
             changes = [c for c in self._slides(bodies, n_flagged, room) if c.gain > 0]
-            if all(change.unused > (1 - _FULL) * room + 1 for change in changes):
+            if may_add and all(change.unused > (1 - _FULL) * room + 1 for change in changes):
                 changes += self._narrowings(bodies, n_flagged, room)
             best = max(changes, key=lambda change: change.gain, default=None)
             if best is None or best.gain <= 0:

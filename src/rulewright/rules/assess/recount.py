@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from rulewright.rules.assess.fingerprint import hashed_columns, sum_of_hashes, with_digest
 from rulewright.rules.assess.grouping import own_value_column, row_values
 from rulewright.rules.assess.labelled import LabelledTable, labelled_table, training_table
+from rulewright.rules.assess.luck import with_expected_rates
 from rulewright.rules.assess.tally import Tally, tally
 from rulewright.rules.decisions import PointsSum, SurestRule, decision_of
 from rulewright.rules.decisions.calibration import fit_calibration
@@ -28,7 +29,13 @@ from rulewright.runtime.errors import RulewrightError
 from rulewright.tables.align import align
 from rulewright.tables.convert import TrainingSet
 from rulewright.tables.survey import Surveyed
-from rulewright.tables.weights import effective_rows, exact_weights, in_rows, is_weighted
+from rulewright.tables.weights import (
+    are_counts,
+    effective_rows,
+    exact_weights,
+    in_rows,
+    is_weighted,
+)
 
 
 def recount(
@@ -41,17 +48,31 @@ def recount(
 def recount_rows(model: AnyRules, rows: LabelledTable, value: Any = None) -> AnyRules:
     if rows.given_weights is not None:
         rows = rows._replace(given_weights=in_rows(rows.given_weights))  # As a fit scales them.
+    # With the same rows in each class, these are taken for the rows that it was learned from.
+    are_other = not has_same_classes(model, rows)
+    if not are_other and model.provenance.weighted:
+        scale = sum(model.class_counts) / rows.weights.sum()
+        rows = rows if abs(scale - 1) < 1e-4 else rows._replace(given_weights=rows.weights * scale)
     value = own_value_column(model, rows.X) if value is None else value
     values = None
     if value is not None and model.positive is not None and decision_of(model).counts_decided_rows:
         values = row_values(rows.X, value)
         name = value if isinstance(value, str) else model.value_column or "value"
         model = replace(model, value_column=name)
-    origin = model.provenance.but(weighted=is_weighted(rows.given_weights))
-    counted = _with_classes(replace(model, provenance=origin), rows.classes)
+    counted = _with_classes(model.noting(weighted=is_weighted(rows.given_weights)), rows.classes)
     counted = _with_tally(counted, tally(model, rows, values), has_values=values is not None)
-    are_other = not _alike(model.class_counts, counted.class_counts)
-    return _recalibrated(counted, rows, other_rows=are_other)
+    if are_other:
+        worth = None if rows.given_weights is None else _worth(rows.given_weights)
+        counted = counted.noting(search_width=0.0, effective_rows=worth)
+    decision = decision_of(counted)
+    is_settled = isinstance(decision, PointsSum) and decision.is_sure and not decision.uncounted
+    if are_other or not is_settled:
+        counted = _recalibrated(counted, rows, other_rows=are_other).noting(edited=False)
+    return with_expected_rates(counted, model.provenance.expert_rules)
+
+
+def _worth(weights: NDArray[np.float64]) -> float | None:
+    return None if are_counts(weights) else as_printed(effective_rows(weights / weights.max()))
 
 
 def count_parts(model: AnyRules, whole: Surveyed, counted: NDArray[np.bool_]) -> AnyRules:
@@ -86,9 +107,22 @@ def with_training_rates(model: AnyRules, training: TrainingSet) -> AnyRules:
     decision = decision_of(model)
     if isinstance(decision, SurestRule):
         return _with_decided(model, tally(model, training_table(model, training)))
-    if isinstance(decision, PointsSum) and decision.doubt:
-        return _recalibrated(model, training_table(model, training), other_rows=False)
-    return model
+    if not isinstance(decision, PointsSum):
+        return model
+    rows = training_table(model, training)
+    if decision.doubt or model.class_weights:  # Shrunken points do not carry all of a cost.
+        model = _recalibrated(model, rows, other_rows=False)
+    return model if model.provenance.flagged else with_flagged(model, rows)
+
+
+def with_flagged(model: AnyRules, rows: LabelledTable) -> AnyRules:
+    """A scorecard that knows how many of these rows it puts in each class."""
+    predicted = decision_of(model).predict(rows.table)
+    return _noting_flagged(model, np.bincount(predicted, rows.given_weights, len(model.classes)))
+
+
+def _noting_flagged(model: AnyRules, predicted: NDArray[Any]) -> AnyRules:
+    return model.noting(flagged=tuple(map(as_printed, (predicted / predicted.sum()).tolist())))
 
 
 def _with_classes(model: AnyRules, classes: list[Label]) -> AnyRules:
@@ -115,7 +149,8 @@ def _with_tally(model: AnyRules, found: Tally, *, has_values: bool) -> AnyRules:
         )
 
     rules = map(counted, model.every_rule, found.counts.tolist(), found.values.tolist())
-    return replace(model.with_rules(rules), class_counts=tuple(found.class_counts.tolist()))
+    model = replace(model.with_rules(rules), class_counts=tuple(found.class_counts.tolist()))
+    return _noting_flagged(model, found.predicted) if len(found.predicted) else model
 
 
 def _alike(counts: tuple[float, ...], others: tuple[float, ...]) -> bool:
@@ -139,8 +174,6 @@ def _recalibrated(model: AnyRules, rows: LabelledTable, *, other_rows: bool) -> 
     # A points table's scale fixes what its points stand for.
     if type(decision) is not PointsSum or len(model.classes) < 2:
         return model
-    if not (other_rows or decision.doubt):
-        return model
     weights = rows.weights / rows.weights.max()
     weights *= effective_rows(weights) / weights.sum()
     points, start = decision.scores(rows.table), decision.learned_calibration
@@ -155,3 +188,20 @@ def _recalibrated(model: AnyRules, rows: LabelledTable, *, other_rows: bool) -> 
 
 def _recording(model: AnyRules, record: RateRecord) -> AnyRules:
     return model.noting(rates=record)
+
+
+def has_same_classes(model: Rules, rows: LabelledTable) -> bool:
+    """Whether these rows have the class counts of those that the model was counted on.
+
+    A fit scales weights and repeats by the evidence that they are, so of those only shares count.
+    """
+    sizes, own = (
+        np.bincount(rows.true, rows.weights, len(model.classes)),
+        np.array(model.class_counts),
+    )
+    if len(sizes) != len(own) or not own.any():
+        return False
+    scale = own.sum() / sizes.sum() if model.provenance.weighted else 1.0
+    return bool(
+        np.allclose(sizes * scale, own, rtol=2e-5 if model.provenance.weighted else 0, atol=0)
+    )

@@ -32,16 +32,26 @@ def read_demand(review: Any, min_precision: Any) -> Demand:
 
 
 def flagged_steps(
-    rows: Floats, events: Floats, order: Sequence[int], demand: Demand, *, may_skip: bool = True
+    rows: Floats,
+    events: Floats,
+    order: Sequence[int],
+    demand: Demand,
+    worth: float,
+    *,
+    may_skip: bool = True,
 ) -> list[int]:
     """The steps to flag, taken in `order` for as long as the demand is met. Raises if none can be.
 
     A step is a group of rows that is flagged whole or not at all, and `events` are those to expect
     of it. With `may_skip`, one that is too large for what is left of the budget is passed over,
-    and later ones may fill the room if they beat the base rate.
+    and later ones may fill the room if they beat the base rate. A least precision must hold
+    with a standard error to spare, where a row is `worth` so many independent ones.
     """
     taken = _within(rows, events, order, demand.review or 1.0, may_skip)
-    precisions = events[taken].cumsum() / rows[taken].cumsum()
+    flagged = rows[taken].cumsum()
+    precisions = np.minimum(events[taken].cumsum() / flagged, 1)
+    # The widest cut that just reaches a floor is mostly one that was lucky.
+    precisions -= np.sqrt(precisions * (1 - precisions) / (flagged * worth))
     if not taken:
         first = [at for at in order if rows[at] > 0]
         useful = [at for at in first if may_skip and _beats_base_rate(rows, events, at)]
@@ -58,7 +68,7 @@ def flagged_steps(
         within = "" if demand.review is None else f" within a budget of {percent(demand.review)}"
         raise RulewrightError(
             f"The model cannot reach a precision of {percent(demand.min_precision or 0.0)}"
-            f"{within}. The best is {percent(precisions[best])}, on "
+            f"{within}. The most that it can promise is {percent(precisions[best])}, on "
             f"{percent(rows[taken[: best + 1]].sum() / rows.sum())} of the rows. "
             "Ask for that or less."
         )

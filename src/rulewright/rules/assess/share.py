@@ -30,6 +30,10 @@ class Share(NamedTuple):
         hits = self.share * self.rows
         return least(hits), 1 - least(self.rows - hits)
 
+    def in_sample_of(self, rows: float) -> "Share":
+        """The share of so many further rows, which adds their chance to its own."""
+        return Share(self.share, 1 / (1 / self.rows + 1 / rows))
+
     def ratio_interval(self, other: "Share") -> tuple[float, float]:
         """For this share over another that is above 0: their intervals, joined as logarithms.
 
@@ -79,3 +83,8 @@ class Sums(NamedTuple):
 
     def rate(self, at: int) -> Share:
         return self.share(float(self.hit_weight[at]), at)
+
+
+def corrected_share(rate: float, counted: float, rows: float) -> Share:
+    """A share that was moved from the one counted, and may be off by as much as it was moved."""
+    return Share(rate, 1 / (1 / rows + (rate - counted) ** 2 / (rate * (1 - rate))))

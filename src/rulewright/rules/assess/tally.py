@@ -22,6 +22,7 @@ class Tally(NamedTuple):
     decided: Floats  # Of the rows that each rule decides. Empty for a scorecard.
     values: Floats  # For each rule, the amounts of the positive rows that it decides.
     class_counts: Floats
+    predicted: Floats  # The rows that a scorecard puts in each class. Empty for other models.
 
     def plus(self, other: "Tally") -> "Tally":
         return Tally(*(own + more for own, more in zip(self, other, strict=True)))
@@ -29,8 +30,12 @@ class Tally(NamedTuple):
 
 def tally(model: Rules, rows: LabelledTable, values: Floats | None = None) -> Tally:
     decision, shape = decision_of(model), (model.n_rules + 1, len(rows.classes))
-    decided, amounts = np.empty(0), np.zeros(shape[0])
-    if not decision.has_points:
+    decided, predicted, amounts = np.empty(0), np.empty(0), np.zeros(shape[0])
+    if decision.has_points:
+        predicted = np.zeros(shape[1]) + np.bincount(
+            decision.predict(rows.table), rows.given_weights, shape[1]
+        )
+    else:
         deciding = decision.decide(rows.table)
         decided = cross_count(deciding, rows.true, shape, rows.given_weights)
         if values is not None:
@@ -38,7 +43,7 @@ def tally(model: Rules, rows: LabelledTable, values: Floats | None = None) -> Ta
             amounts += np.bincount(deciding, caught, shape[0])
     counts = decided if decision.counts_decided_rows else covered(model, rows)
     sizes = np.bincount(rows.true, rows.given_weights, shape[1]).astype(np.float64)
-    return Tally(counts, decided, amounts, sizes)
+    return Tally(counts, decided, amounts, sizes, predicted)
 
 
 def covered(model: Rules, rows: LabelledTable) -> Floats:

@@ -23,7 +23,6 @@ from rulewright.tables.table import Column, Table
 Floats = NDArray[np.float64]
 
 RECOUNT = "`rulewright score MODEL DATA --out NEW.json`, or model.recount(X, y)"
-VISIBLE = 0.005  # A probability this near to the rate needs no notice.
 
 _STAGE_RULES = 32  # The rules that are matched together.
 _BLOCK_ROWS = 16_384
@@ -66,16 +65,20 @@ class Decision(ABC):
         """The index of the rule that decides each row, or `n_rules` for the default rule."""
 
     @abstractmethod
-    def probabilities(self, table: Table) -> Floats:
-        """Each [row, class]. The prediction is the likeliest, so costs and heads tilt these."""
-
-    @abstractmethod
     def rates(self, table: Table) -> Floats:
         """Each [row, class]'s share to expect among the rows that the model treats alike."""
 
+    def known_rates_of(self, table: Table) -> Floats:
+        """As `rates`, but NaN where there is none."""
+        return (
+            np.full((table.n_rows, len(self.labels)), np.nan)
+            if self.uncounted
+            else self.rates(table)
+        )
+
     @abstractmethod
     def ranking(self, table: Table, head: int) -> Floats:
-        """Numbers in the order of a class's rates, or with no counts, of its probabilities."""
+        """Numbers in the order of a class's rates, or with no counts, of its predictions."""
 
     def totals(self, table: Table, head: int | None) -> NDArray[np.int64]:
         raise self._no_total()
@@ -98,19 +101,14 @@ class Decision(ABC):
 
     @property
     @abstractmethod
-    def is_tilted(self) -> bool:
-        """Whether costs, class weights, a cut or a head make probabilities differ from rates."""
-
-    @property
-    @abstractmethod
     def uncounted(self) -> str:
         """What lacks the counts that rates need, or "" if nothing does."""
 
     def check_counted(self) -> None:
         if self.uncounted:
             raise RulewrightError(
-                f"{self.uncounted} has no counts, so it has no rate. Count it on labelled rows: "
-                f"{RECOUNT}."
+                f"{self.uncounted} has no counts, as it was written or edited by hand, so it has "
+                f"no rate or probability. Count it on labelled rows: {RECOUNT}."
             )
 
     def coverage(self, table: Table) -> Iterator[tuple[slice, NDArray[np.bool_]]]:

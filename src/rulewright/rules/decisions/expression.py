@@ -77,7 +77,7 @@ class Total(NamedTuple):
 
 
 class Softmax(NamedTuple):
-    """A class's share, by the softmax of slope * sums + offsets. With none wanted, the largest."""
+    """The softmax of slope * sums + offsets: of the class wanted, or else of the largest sum."""
 
     sums: list[Sum]
     slope: float

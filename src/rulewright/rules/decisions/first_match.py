@@ -6,19 +6,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.rules.decisions.base import RECOUNT, VISIBLE, Decision, Floats
+from rulewright.rules.decisions.base import RECOUNT, Decision, Floats
 from rulewright.rules.decisions.expression import Case, FirstOf
 from rulewright.rules.decisions.matcher import Block
 from rulewright.rules.decisions.reasons import Reason, reasons_of_list
-from rulewright.rules.decisions.shares import (
-    class_counts_of,
-    expected_shares,
-    rule_probabilities,
-    set_order,
-)
+from rulewright.rules.decisions.shares import class_counts_of, expected_shares, set_order
 from rulewright.rules.labels import plain_labels
-from rulewright.rules.rule import Label, Rule, rule_numbers, rule_place
-from rulewright.rules.text.phrases import body_text, class_texts
+from rulewright.rules.rule import Label, Rule, has_rates, rule_numbers, rule_place
+from rulewright.rules.text.phrases import body_text, class_texts, head_texts
 from rulewright.runtime.errors import notify
 from rulewright.tables.table import Table
 
@@ -40,27 +35,22 @@ class FirstMatch(Decision):
             decided[rows] = outcomes.take(self._failures(block))
         return decided
 
-    def probabilities(self, table: Table) -> Floats:
-        return self.rule_probabilities.take(self.decide(table), axis=0)
-
     def rates(self, table: Table) -> Floats:
         return self.rule_rates().take(self.decide(table), axis=0)
+
+    def known_rates_of(self, table: Table) -> Floats:
+        return self.known_rates.take(self.decide(table), axis=0)
 
     def ranking(self, table: Table, head: int) -> Floats:
         return self.rule_ranking(head).take(self.decide(table))
 
-    @cached_property
-    def rule_probabilities(self) -> Floats:
-        """Each [rule, class], with the default rule last."""
-        return rule_probabilities(self.model)
-
     def rule_rates(self) -> Floats:
         """Each class's rate among the rows that each rule decides."""
         self.check_counted()
-        return self._expected
+        return self.known_rates
 
     def rule_ranking(self, head: int) -> Floats:
-        return (self.rule_probabilities if self.uncounted else self._expected)[:, head]
+        return np.where(np.isnan(rates := self.known_rates[:, head]), self.heads == head, rates)
 
     @property
     def decided_rules(self) -> Sequence[Rule] | None:
@@ -75,7 +65,7 @@ class FirstMatch(Decision):
         if output == "total":
             raise self._no_total()
         if output in ("probability", "rate"):
-            shares = self.rule_rates() if output == "rate" else self.rule_probabilities
+            shares = self.rule_rates()
             classes = self.heads if wanted is None else wanted
             answers = shares[np.arange(len(shares)), classes].tolist()
         elif output == "rule":
@@ -91,14 +81,15 @@ class FirstMatch(Decision):
         return FirstOf(cases)
 
     def cases(self) -> list[Case]:
-        """The rules as they are tried. Each one's value is its class and its probabilities."""
-        labels, shares = plain_labels(self.model.classes), self.rule_probabilities.tolist()
+        """The rules as they are tried. Each one's value is its class and its rates."""
+        labels, shares = plain_labels(self.model.classes), self.known_rates.tolist()
         tried = zip(self.expression("rule").cases, (*self.order, self.model.n_rules), strict=False)
         return [case._replace(value=(labels[self.heads[at]], shares[at])) for case, at in tried]
 
     def texts(self) -> list[str]:
         names = class_texts(self.model)
-        texts = [f"IF {body_text(rule)} THEN {names[rule.head]}" for rule in self.model.rules]
+        pairs = zip(self.model.rules, head_texts(self.model), strict=True)
+        texts = [f"IF {body_text(rule)} THEN {head}" for rule, head in pairs]
         return [*texts, f"ELSE {names[self.model.default.head]}"]
 
     def importances(self) -> dict[str, float]:
@@ -112,16 +103,8 @@ class FirstMatch(Decision):
         return self._shared_out(worths)
 
     @cached_property
-    def is_tilted(self) -> bool:
-        return any(
-            np.abs(shares - expected_shares(self.model, rule)).max() > VISIBLE
-            for rule, shares in zip(self.model.every_rule, self.rule_probabilities, strict=True)
-            if any(rule.counts)
-        )
-
-    @cached_property
     def uncounted(self) -> str:
-        counted = [bool(rule.counts) or rule.rate is not None for rule in self.model.every_rule]
+        counted = (~np.isnan(self.known_rates[:, 0])).tolist()
         if all(counted) or not any(counted):
             return "" if all(counted) else "This model"
         at = counted.index(False)
@@ -129,9 +112,13 @@ class FirstMatch(Decision):
         return "The default rule" if is_default else rule_place(self.model, at).capitalize()
 
     @cached_property
-    def _expected(self) -> Floats:
+    def known_rates(self) -> Floats:
+        """Each [rule, class], with the default rule last. NaN for a rule that has no counts."""
         rules = self.decided_rules or self.model.every_rule
-        return np.array([expected_shares(self.model, rule) for rule in rules])
+        rates = np.array([expected_shares(self.model, rule) for rule in rules])
+        if len(self.labels) > 1:
+            rates[[not rule.counts and rule.rate is None for rule in rules]] = np.nan
+        return rates
 
     def _failures(self, block: Block) -> NDArray[np.int32]:
         """For each row, how many rules fail before one fires."""
@@ -177,7 +164,7 @@ class SurestRule(FirstMatch):
 
     def rule_rates(self) -> Floats:
         rates = super().rule_rates()
-        if self.decided_rules is None:
+        if self.decided_rules is None and not has_rates(self.model):
             notify(
                 "This set does not record the rows that each rule decides, so each rate is that of "
                 f"all the rows that the rule covers. Where rules overlap, recount it: {RECOUNT}."

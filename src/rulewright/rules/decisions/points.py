@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.rules.decisions.base import RECOUNT, VISIBLE, Decision, Floats
+from rulewright.rules.decisions.base import RECOUNT, Decision, Floats
 from rulewright.rules.decisions.calibration import LEAST_SHARE, Calibration
 from rulewright.rules.decisions.expression import Best, Expression, FirstOf, Softmax, Sum, Total
 from rulewright.rules.decisions.reasons import Reason, reasons_of_scorecard, reasons_of_table
@@ -68,11 +68,8 @@ class PointsSum(Decision):
                 decided[rows][fired[at] & (winners[rows] == rules[at].head)] = at
         return decided
 
-    def probabilities(self, table: Table) -> Floats:
-        return self.softmax("probability").rates(self.scores(table))
-
     def rates(self, table: Table) -> Floats:
-        return self.softmax("rate").rates(self.scores(table))
+        return self.softmax().rates(self.scores(table))
 
     def ranking(self, table: Table, head: int) -> Floats:
         (slope, offsets), points = self.calibration, self.scores(table)
@@ -108,7 +105,7 @@ class PointsSum(Decision):
         if output == "total":
             return Total(sums, *self.total_classes(wanted))
         if output in ("probability", "rate"):
-            return Softmax(sums, *self.softmax(output), wanted)
+            return Softmax(sums, *self.softmax(), wanted)
         if output == "prediction":
             return Best(sums, plain_labels(self.model.classes))
         return Best(sums, self.strongest())
@@ -150,20 +147,12 @@ class PointsSum(Decision):
 
     @property
     def uncounted(self) -> str:
-        return "" if self.model.class_counts else "This model"
+        return "This model" if self.model.provenance.edited or not self.model.class_counts else ""
 
-    @cached_property
-    def is_tilted(self) -> bool:
-        slope, offsets = self.calibration
-        stretch, shift = abs(slope * self.points_per_logit - 1), max(offsets) - min(offsets)
-        return max(stretch, shift) > 4 * VISIBLE or self.model.provenance.cut is not None
-
-    def softmax(self, output: str) -> Calibration:
-        """How points become rates, or else probabilities."""
-        if output != "rate":
-            return Calibration(1 / self.points_per_logit, (0.0,) * len(self.labels))
+    def softmax(self) -> Calibration:
+        """How points become rates."""
         self.check_counted()
-        if self.doubt and not self._is_recalibrated:
+        if not self.is_sure:
             notify(f"{self.doubt} To make its rates sure, recount it: {RECOUNT}.")
         return self.calibration
 
@@ -203,12 +192,13 @@ class PointsSum(Decision):
         base = [own + points * (at == head) for at, own in enumerate(self.base_points)]
         moved, (slope, offsets) = replace(model, base_points=tuple(base)), self.calibration
         kept = [offset - slope * points * (at == head) for at, offset in enumerate(offsets)]
-        # Rule text keeps class weights and no calibration, so those say the same where they can.
-        if slope == 1 / POINTS_PER_LOGIT and max(kept) - min(kept) < -math.log(LEAST_SHARE):
-            moved = replace(moved, class_weights=tuple(math.exp(max(kept) - x) for x in kept))
-        is_sure = self._is_recalibrated or not self.doubt
-        record = RateRecord(rules_digest(moved), calibration=(slope, *kept) if is_sure else ())
+        record = RateRecord(rules_digest(moved), calibration=(slope, *kept) if self.is_sure else ())
         return moved.noting(rates=record)
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether it is known how the points become rates."""
+        return self._is_recalibrated or not self.doubt
 
     @property
     def _is_recalibrated(self) -> bool:

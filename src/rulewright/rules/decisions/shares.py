@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.rules.rule import Rule, Rules, as_printed
+from rulewright.rules.assess.share import Share, corrected_share
+from rulewright.rules.rule import Rule, Rules, as_printed, as_printed_rate
 
 # The m of the m-estimate. For two classes of equal size it gives Laplace's estimate.
 PRIOR_ROWS = 2.0
-# A rule that was never counted is believed as if it had been right once, by Laplace's estimate.
+# In a set, a rule that was never counted stands as if it had been right once, by Laplace.
 UNCOUNTED = 2 / 3
 _EDGE = 1e-6
 _LEAST = 1e-12
@@ -18,32 +19,51 @@ _LEAST = 1e-12
 Amounts = Sequence[float] | NDArray[np.float64]  # One for each class.
 
 
-def rule_probabilities(model: Rules) -> NDArray[np.float64]:
-    """Each rule's probability of each class, with the default rule last."""
-    rules = model.every_rule
-    shares = _probabilities_from_counts(
-        [rule.head for rule in rules],
-        [rule.counts for rule in rules],
-        class_counts_of(model),
-        model.class_weights,
-    )
-    if model.positive is not None:
-        for at, rule in enumerate(rules):
-            if rule.counts or rule.rate is not None:
-                shares[at] = expected_shares(model, rule)
-    return shares
-
-
 def expected_shares(model: Rules, rule: Rule) -> NDArray[np.float64]:
-    """Each class's share of a rule's rows, smoothed, and untouched by costs or by the head."""
+    """Each class's share to expect of a rule's rows, untouched by costs."""
     shares = _prior(class_counts_of(model))
     if rule.counts:
         shares = _shares(_printed(rule.counts) + PRIOR_ROWS * shares)
-    if model.positive is not None and rule.rate is not None and len(shares) > 1:
-        shares[model.positive] = 0
+    if rule.rate is not None and len(shares) > 1:
+        rated = rated_class(model, rule)
+        shares[rated] = 0
         shares = _shares(shares) * (1 - rule.rate)
-        shares[model.positive] = rule.rate
+        shares[rated] = rule.rate
     return shares
+
+
+def rated_class(model: Rules, rule: Rule) -> int:
+    return rule.head if model.positive is None else model.positive
+
+
+def with_head(model: Rules, rule: Rule, head: int) -> Rule:
+    """The rule with another answer, and the same rates."""
+    if rule.rate is None or model.positive is not None:
+        return rule._replace(head=head)
+    return rule._replace(head=head, rate=as_printed_rate(expected_shares(model, rule).item(head)))
+
+
+def expectation(model: Rules, rule: Rule, head: int) -> Share:
+    """A class's rate to expect, resting on as many rows as would make it equally sure."""
+    rate, rows = expected_shares(model, rule).item(head), sum(map(as_printed, rule.counts))
+    if not rows or not 0 < rate < 1:
+        return Share(rate, rows)
+    counted = expected_shares(model, rule._replace(rate=None)).item(head)
+    return corrected_share(rate, counted, rows * row_worth(model))
+
+
+def expected_interval(model: Rules, rule: Rule, head: int) -> tuple[float, float]:
+    """Where a class's rate falls in 95% of new tables as large as the one that was counted."""
+    expected, rows = expectation(model, rule, head), sum(map(as_printed, rule.counts))
+    low, high = expected.in_sample_of(rows * row_worth(model)).interval()
+    counted = as_printed(rule.counts[head]) / rows  # A rule may truly be without exception.
+    return min(low, counted), max(high, counted)
+
+
+def row_worth(model: Rules) -> float:
+    """What one counted row is worth, in independent rows of equal weight."""
+    effective, total = model.provenance.effective_rows, sum(map(as_printed, model.class_counts))
+    return effective / total if effective and total else 1.0
 
 
 def set_order(
@@ -56,7 +76,7 @@ def set_order(
 
     `counts` holds, for each rule, the rows of each class that it covers.
     """
-    shares = _probabilities_from_counts(heads, counts, class_counts, class_weights)
+    shares = _sureness(heads, counts, class_counts, class_weights)
     return sorted(range(len(heads)), key=lambda at: -shares[at, heads[at]])
 
 
@@ -64,9 +84,10 @@ def class_counts_of(model: Rules) -> Amounts:
     return model.class_counts or (0,) * len(model.classes)
 
 
-def _probabilities_from_counts(
+def _sureness(
     heads: Sequence[int], counts: Iterable[Amounts], class_counts: Amounts, class_weights: Amounts
 ) -> NDArray[np.float64]:
+    """The shares by which a set is ordered. Costs tilt them, and a rule's own class leads."""
     if len(class_counts) == 1:
         return np.ones((len(heads), 1))
     prior = _prior(class_counts)

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from xml.etree.ElementTree import Element, indent, tostring
 
-from rulewright.rules.decisions import FirstMatch, decision_of, first_match_of, points_of
+from rulewright.rules.decisions import FirstMatch, PointsSum, decision_of, first_match_of, points_of
 from rulewright.rules.decisions.expression import (
     DEFAULT_RULE,
     Case,
@@ -126,6 +126,8 @@ _TIE_BREAK = 1e-12
 
 def to_pmml(model: Rules, output: str = "prediction", label: object = None) -> str:
     """The outputs "rate" and "total" add a field to those that every document has."""
+    if output == "probability":
+        decision_of(model).check_counted()
     root = _Writer(model, output, plan.wanted_class(model, output, label)).document()
     indent(root)
     text = tostring(root, encoding="unicode")
@@ -186,6 +188,7 @@ class _Writer:
             spread = [
                 tag("ScoreDistribution", value=spelt(known), recordCount=p, probability=p)
                 for known, p in zip(self.labels, shares, strict=True)
+                if not math.isnan(p)
             ]
             parts = *noted(note), self.all_of(tests), *spread
             nodes.append(tag("Node", *parts, id=number, score=spelt(label)))
@@ -242,14 +245,18 @@ class _Writer:
             less = constant(0) if other is None else reference(totals[other])
             yield self.result("total", apply("-", reference(totals[own]), less))
         if self.output == "rate" and self.wanted is not None:
-            slope, offsets = points_of(self.model).softmax("rate")
-            odds = []
-            for total, offset in zip(totals, offsets, strict=True):
-                lead = apply("-", reference(total), reference(totals[self.wanted]))
-                shift = constant(offset - offsets[self.wanted])
-                logit = apply("+", apply("*", lead, constant(slope)), shift)
-                odds.append(apply("exp", apply("min", logit, constant(plan.WIDEST_LOGIT))))
-            yield self.result("rate", apply("/", constant(1), apply("sum", *odds)))
+            yield self.result("rate", self.share(totals, self.wanted))
+
+    def share(self, totals: Sequence[str], wanted: int) -> Element:
+        slope, offsets = points_of(self.model).softmax()
+        odds = []
+        for total, offset in zip(totals, offsets, strict=True):
+            lead = apply("-", reference(total), reference(totals[wanted]))
+            logit = apply(
+                "+", apply("*", lead, constant(slope)), constant(offset - offsets[wanted])
+            )
+            odds.append(apply("exp", apply("min", logit, constant(plan.WIDEST_LOGIT))))
+        return apply("/", constant(1), apply("sum", *odds))
 
     def total(self, score: Sum, name: str) -> Element:
         kind = {"optype": "continuous", "dataType": "double", "isFinalResult": "false"}
@@ -294,20 +301,26 @@ class _Writer:
         return tag(
             "RegressionModel",
             schema(totals, self.target),
-            tag("Output", *self.outputs(), *self.figures(totals)),
+            tag("Output", *self.outputs(totals), *self.figures(totals)),
             tag("LocalTransformations", top, *gaps),
             *tables,
             functionName="classification",
             normalizationMethod="softmax",
         )
 
-    def outputs(self) -> list[Element]:
-        outputs = [
-            output_field(self.field("prediction"), _data_type(self.labels), "predictedValue")
-        ]
-        for label in map(spelt, self.labels):
-            name = self.field(f"probability({label})")
-            outputs.append(output_field(name, "double", "probability", value=label))
+    def outputs(self, totals: Sequence[str] = ()) -> list[Element]:
+        """A scorer's own softmax gives the rates only if nothing but the points decides them."""
+        decision, data_type = decision_of(self.model), _data_type(self.labels)
+        outputs = [output_field(self.field("prediction"), data_type, "predictedValue")]
+        is_plain = True
+        if isinstance(decision, PointsSum) and totals:
+            is_plain = decision.calibration == (1 / decision.points_per_logit, (0,) * len(totals))
+        for at, label in enumerate(() if decision.uncounted else map(spelt, self.labels)):
+            role = f"probability({label})"
+            if is_plain:
+                outputs.append(output_field(self.field(role), "double", "probability", value=label))
+            else:
+                outputs.append(self.result(role, self.share(totals, at)))
         return outputs
 
     def transformations(self) -> list[Element]:

@@ -121,8 +121,8 @@ def _statements(expression: Expression, names: dict[str, str]) -> Iterator[str]:
             # One list keeps polars from working out every score again for each class.
             shifted = "pl.element() - pl.element().max()"
             yield f"odds = pl.concat_list(logits).list.eval(({shifted}).exp())"
-            chosen = "max()" if wanted is None else f"get({wanted})"
-            yield f"result = odds.list.{chosen} / odds.list.sum()"
+            chosen = "pl.concat_list(scores).list.arg_max()" if wanted is None else wanted
+            yield f"result = odds.list.get({chosen}) / odds.list.sum()"
         case Best(_, answers):
             yield "place = pl.concat_list(scores).list.arg_max()"
             yield from _answer_of_best(answers, names)

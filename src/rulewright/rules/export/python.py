@@ -11,11 +11,7 @@ from rulewright.rules.decisions import decision_of, first_match_of, points_of
 from rulewright.rules.decisions.expression import (
     DEFAULT_RULE,
     Case,
-    Expression,
-    FirstOf,
-    Softmax,
     Test,
-    Total,
 )
 from rulewright.rules.export import plan
 from rulewright.rules.export.plan import codes_of
@@ -39,7 +35,7 @@ def literal(value: object) -> str:
     """Source that gives the value back. Users' text appears only so, and in `remark`s."""
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(literal, value))}]"
-    if isinstance(value, float) and math.isinf(value):
+    if isinstance(value, float) and not math.isfinite(value):
         return f"float('{value}')"
     if isinstance(value, datetime):
         return repr(datetime.combine(naive_utc(value), naive_utc(value).time()))
@@ -96,7 +92,7 @@ def {name}(row):
 
 
 def {name}_proba(row):
-    """The probability of each class."""
+    """The probability of each class, or NaN where the rules have no counts."""
     return dict(zip({classes}, _{name}_decision(row)[2]))
 
 
@@ -155,7 +151,7 @@ def _moment(value, whole_days=False):
     return datetime.datetime.combine(moment, datetime.time()) if whole_days else moment
 """
 _READERS = {"_number": _NUMBER, "_category": _CATEGORY, "_boolean": _BOOLEAN, "_moment": _TIMESTAMP}
-_LOCALS = ("row", "scores", "best", "odds", "fired", "reasons", "rule")
+_LOCALS = ("row", "scores", "best", "logits", "odds", "fired", "reasons", "rule")
 
 
 def to_python(
@@ -184,32 +180,20 @@ def to_python(
 
 def _answer(model: Rules, name: str, output: str, wanted: int | None) -> Iterator[str]:
     decision = f"_{name}_decision(row)"
+    if output in ("probability", "rate"):
+        decision_of(model).check_counted()
     yield f'"""The {"class" if output == "prediction" else output} of a row."""'
     if output in ("prediction", "rule"):
         yield f"return {decision}[{int(output == 'prediction')}]"
     elif output == "probability" and wanted is None:
         yield f"_, label, shares = {decision}[:3]"
         yield f"return shares[{literal(plain_labels(model.classes))}.index(label)]"
-    elif output == "probability":
-        yield f"return {decision}[2][{wanted}]"
+    elif output == "total":
+        own, other = points_of(model).total_classes(wanted)
+        yield f"scores = {decision}[3]"
+        yield f"return scores[{own}]" + ("" if other is None else f" - scores[{other}]")
     else:
-        yield from _figure(decision_of(model).expression(output, wanted), decision)
-
-
-def _figure(expression: Expression, decision: str) -> Iterator[str]:
-    """A total or a rate, from the deciding rule or the points."""
-    match expression:
-        case Total(_, own, other):
-            yield f"scores = {decision}[3]"
-            yield f"return scores[{own}]" + ("" if other is None else f" - scores[{other}]")
-        case Softmax(_, slope, offsets, wanted):
-            pairs = f"zip({decision}[3], {literal(offsets)})"
-            yield f"logits = [{slope!r} * score + offset for score, offset in {pairs}]"
-            yield "odds = [math.exp(logit - max(logits)) for logit in logits]"
-            yield f"return odds[{wanted}] / sum(odds)"
-        case FirstOf(cases):
-            rates = {case.number: case.value for case in cases}
-            yield f"return {rates}[{decision}[0]]"
+        yield f"return {decision}[2][{wanted}]"
 
 
 def _first_that_fires(model: Rules, names: dict[str, str]) -> Iterator[str]:
@@ -229,8 +213,10 @@ def _scorecard(model: Rules, names: dict[str, str]) -> Iterator[str]:
     reasons = [[case.number for case in own.cases[:-1]] for own in points_of(model).strongest()]
     yield f"reasons = {reasons}[best]"
     yield f"rule = next((rule for rule in reasons if rule in fired), {DEFAULT_RULE})"
-    unit = points_of(model).points_per_logit
-    yield f"odds = [math.exp((score - scores[best]) / {unit}) for score in scores]"
+    slope, offsets = points_of(model).calibration
+    offsets = (math.nan,) * len(offsets) if decision_of(model).uncounted else offsets
+    yield f"logits = [{slope!r} * score + x for score, x in zip(scores, {literal(offsets)})]"
+    yield "odds = [math.exp(logit - max(logits)) for logit in logits]"
     labels = literal(plain_labels(model.classes))
     yield f"return rule, {labels}[best], [share / sum(odds) for share in odds], scores"
 

@@ -94,6 +94,10 @@ def _careful_test(model: Rules, dialect: Dialect) -> Callable[[Test], str]:
     return sql
 
 
+class _Sql(str):
+    """An answer that is already SQL."""
+
+
 class _Writer:
     """`checked` are the columns that are read with care, and not taken as they are."""
 
@@ -151,8 +155,12 @@ class _Writer:
         return [], self.dialect.switch(self.dialect.extreme(totals, greatest=True), totals, answers)
 
     def softmax(self, expression: Softmax) -> str:
-        """If no class is wanted it is the likeliest's, and there are no offsets."""
         scores, slope, offsets, wanted = expression
+        if wanted is None and any(offsets):  # The winner's offset depends on which it is.
+            shares = [
+                _Sql(self.softmax(expression._replace(wanted=at))) for at in range(len(scores))
+            ]
+            return case(*self.highest_score(scores, shares))
         totals = [self.total(score) for score in scores]
         widest = _spread(scores) * abs(slope) + 2 * max(map(abs, offsets))
 
@@ -222,6 +230,8 @@ class _Writer:
         )
 
     def value(self, value: Label) -> str:
+        if isinstance(value, _Sql):
+            return value
         sql = self.dialect.literal(value)
         return self.dialect.as_double(sql) if isinstance(value, float) else sql
 

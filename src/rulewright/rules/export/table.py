@@ -1,5 +1,6 @@
 """A model as a table: one row for each rule, with the statistics that the model holds."""
 
+import math
 from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
@@ -7,12 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rulewright.rules.assess.share import Share
 from rulewright.rules.decisions import decision_of, first_match_of, points_of
 from rulewright.rules.decisions.expression import (
     DEFAULT_RULE,
 )
-from rulewright.rules.decisions.shares import rule_probabilities
+from rulewright.rules.decisions.shares import expected_interval, expected_shares
 from rulewright.rules.export import plan
 from rulewright.rules.labels import plain_labels
 from rulewright.rules.points_table import base_of, cutoff_of
@@ -33,7 +33,7 @@ def to_table(model: Rules, output: str = "prediction", label: object = None) -> 
         return _rates_of_totals(model, wanted)
     rows = table_rows(model, wanted if output == "rate" else None)
     columns = {name: [row[name] for row in rows] for name in rows[0]}
-    floats = {name: pl.Float64 for name in (*_FIGURES, "rate") if name in columns}
+    floats = {name: pl.Float64 for name in (*_FIGURES, "probability", "rate") if name in columns}
     return pl.DataFrame(columns, schema_overrides=floats, strict=False)
 
 
@@ -60,15 +60,19 @@ def _rule_rows(model: Rules) -> Iterator[Row]:
         bases = enumerate(points_of(model).base_points)
         last = [Rule((), head, points=points) for head, points in bases]
     else:
-        last, shares = [model.default], rule_probabilities(model)
+        last, shares = [model.default], first_match_of(model).known_rates
     for at, rule in enumerate((*model.rules, *last)):
         numbered = at < model.n_rules
         yield {
             "rule": at + 1 if numbered else DEFAULT_RULE,
             "conditions": body_text(rule) if numbered else "always" if scorecard else "otherwise",
             "class": labels[rule.head],
-            **({"points": rule.points} if scorecard else {"probability": shares[at, rule.head]}),
-            **dict(zip(_FIGURES, _figures(rule), strict=True)),
+            **(
+                {"points": rule.points}
+                if scorecard
+                else {"probability": _known(shares.item(at, rule.head))}
+            ),
+            **dict(zip(_FIGURES, _figures(model, rule), strict=True)),
         }
 
 
@@ -105,14 +109,22 @@ def _rates_of_totals(model: Rules, wanted: int | None) -> pl.DataFrame:
         raise RulewrightError(f"There are over {_MOST_TOTALS:,} totals. Choose another format.")
     points = np.full((highest - lowest + 1, 2), least if other is None else 0)
     points[:, own] = np.arange(lowest, highest + 1)
-    rates = points_of(model).softmax("rate").rates(points)
+    rates = points_of(model).softmax().rates(points)
     return pl.DataFrame({"total": points[:, own], "rate": rates[:, wanted]})
 
 
-def _figures(rule: Rule) -> tuple[float | None, ...]:
+def _known(rate: float) -> float | None:
+    return None if math.isnan(rate) else rate
+
+
+def _figures(model: Rules, rule: Rule) -> tuple[float | None, ...]:
+    """The counted rows and those that were right, then the precision to expect of new rows."""
     if not rule.counts:
         return (None,) * len(_FIGURES)
     coverage, right = sum(rule.counts), rule.counts[rule.head]
     if not coverage:
         return 0.0, 0.0, None, None, None
-    return coverage, right, right / coverage, *Share(right / coverage, coverage).interval()
+    precision = (
+        right / coverage if rule.rate is None else expected_shares(model, rule).item(rule.head)
+    )
+    return coverage, right, precision, *expected_interval(model, rule, rule.head)

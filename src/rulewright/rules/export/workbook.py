@@ -71,7 +71,10 @@ class _Writer:
             if model.scale
             else []
         )
-        self.outputs = list(dict.fromkeys(["prediction", "probability", *usual, output]))
+        if output in ("probability", "rate"):
+            decision_of(model).check_counted()
+        shares = [] if decision_of(model).uncounted else ["probability"]
+        self.outputs = list(dict.fromkeys(["prediction", *shares, *usual, output]))
         self.chosen = output
         self.working: list[_Formula] = []
         self.check = _cell(len(self.inputs) + len(self.outputs))
@@ -150,7 +153,7 @@ class _Writer:
         return f"Rules!{column}{row + 2}"
 
     def first_that_fires(self) -> dict[str, str]:
-        rules = first_match_of(self.model).expression("probability", self.wanted).cases
+        rules = first_match_of(self.model).cases()
         fires = self.add_working(
             [
                 _Formula(r._replace(note="").heading, f"IF({self.all_of(r.tests)},1,0)")
@@ -167,7 +170,7 @@ class _Writer:
             if name in self.outputs
         }
         if self.chosen == "probability" and self.wanted is not None:
-            shares = self.listed([rule.value for rule in rules])
+            shares = self.listed([rule.value[1][self.wanted] for rule in rules])
             answers["probability"] = f"INDEX({shares},1,{place})"
         return answers | {"rule": f"INDEX({self.listed([r.number for r in rules])},1,{place})"}
 
@@ -191,10 +194,13 @@ class _Writer:
             wanted = (
                 self.wanted if name == self.chosen else model.positive if name == "rate" else None
             )
-            slope, offsets = points_of(model).softmax(name)
+            slope, offsets = points_of(model).softmax()
             logits = f"{slope!r}*{every}" + (f"+{self.listed(offsets)}" if any(offsets) else "")
             own = f"MAX({every})" if wanted is None else totals[wanted]
-            lead = f"{logits}-({slope!r}*{own}+{offsets[wanted or 0]!r})"
+            shift = repr(offsets[wanted or 0])
+            if wanted is None and any(offsets):
+                shift = f"INDEX({self.listed(offsets)},1,{best})"
+            lead = f"{logits}-({slope!r}*{own}+{shift})"
             # Where another class leads by so much that EXP overflows, the share is 0.
             answers[name] = f"IFERROR(1/SUMPRODUCT(EXP({lead})),0)"
         if "total" in self.outputs:

@@ -16,6 +16,7 @@ from rulewright.tables.table import Kind
 _STATEMENTS = (
     *("IF", "ELSE", "RULE", "SCORECARD", "TARGET", "WEIGHTS", "COLUMN", "BASE", "MISSING"),
     *("POINTS", "POSITIVE", "VALUE", "SCALE", "CUTOFF", "BANDS", "END"),
+    *("SEARCH", "WORTH", "RATES", "FLAGGED"),
 )
 _TITLE_STARTS = ("rule", "scorecard", "points")
 _SIGNS = ("<=", ">", "=", "!=", "<", ">=")
@@ -39,6 +40,7 @@ class Brackets(NamedTuple):
     rate: float | None = None
     value: float | None = None
     weighted: bool = False
+    seal: str = ""
 
 
 class RuleNode(NamedTuple):
@@ -99,6 +101,11 @@ class ModelNode:
     value_column: str = ""
     table: TableNode | None = None
     end: Token | None = None
+    end_seal: str = ""
+    search_width: float = 0.0
+    effective_rows: float | None = None
+    calibration: list[float] = field(default_factory=list)
+    flagged: ClassAmounts = field(default_factory=list)
     stops_at_else: bool = False  # The text stops on the default rule's class, in mid-line.
 
 
@@ -179,7 +186,18 @@ def _header(tokens: Tokens, tree: ModelNode) -> None:
         tree.value_column = tokens.atom("the name of a column").text
         tree.version = max(tree.version, 2)
     elif start.key == "end":
-        tree.end = start
+        tree.end, tree.end_seal = start, _seal(tokens)
+    elif start.key == "search":
+        tree.search_width = _amount(tokens)
+    elif start.key == "worth":
+        tree.effective_rows = _amount(tokens)
+        tokens.expect("rows", "'rows'")
+    elif start.key == "rates":
+        while not tree.calibration or tokens.accept(","):
+            tree.calibration.append(_number(tokens))
+    elif start.key == "flagged":
+        tokens.expect("[", "the share put in each class, as in [bad: 0.1, good: 0.9],")
+        tree.flagged = _amounts(tokens)
     elif start.key == "scale":
         _table(start, tree).scale = _scale(tokens)
     elif start.key == "cutoff":
@@ -380,7 +398,12 @@ def _listed(tokens: Tokens, what: str, separator: str = ",") -> list[Token]:
 def _conclusion(tokens: Tokens, conditions: list[ConditionNode], name: str, line: int) -> RuleNode:
     if not tokens.line_goes_on:
         raise tokens.unexpected("a class")
+    if is_passed := bool(tokens.accept("not")):
+        for word in ("flagged", "("):
+            tokens.expect(word, "a class, or words such as: not flagged (good)")
     head = tokens.atom("a class")
+    if is_passed:
+        tokens.expect(")", "')'")
     # The sign tells points from the second half of a class such as: grade 2.
     has_points = tokens.line_goes_on and tokens.next.key.startswith(("+", "-"))
     points = _points(tokens) if has_points else None
@@ -412,19 +435,32 @@ def _figures(tokens: Tokens) -> Brackets:
             for _ in ("low", "to", "high"):
                 tokens.atom(what)
             tokens.expect(")", what)
-    if not covered and tokens.accept("]"):
-        return Brackets(None if covered is None else [], rate, value, weighted)
-    tokens.expect("|", what)
-    return Brackets(_amounts(tokens), rate, value, weighted)
+        tokens.accept("right")
+    counts: ClassAmounts | None = None if covered is None else []
+    if covered or tokens.next.key == "|":
+        tokens.expect("|", what)
+        counts = _listed_amounts(tokens)
+    seal = _seal(tokens)
+    tokens.expect("]", "a comma or ']'")
+    return Brackets(counts, rate, value, weighted, seal)
+
+
+def _seal(tokens: Tokens) -> str:
+    return tokens.take().key if tokens.next.key.startswith("@") else ""
 
 
 def _amounts(tokens: Tokens) -> ClassAmounts:
+    amounts = _listed_amounts(tokens)
+    tokens.expect("]", "a comma or ']'")
+    return amounts
+
+
+def _listed_amounts(tokens: Tokens) -> ClassAmounts:
     amounts: ClassAmounts = []
     while not amounts or tokens.accept(","):
         label = tokens.atom("a class")
         tokens.expect(":", "a colon and a number")
         amounts.append((label, _amount(tokens)))
-    tokens.expect("]", "a comma or ']'")
     return amounts
 
 

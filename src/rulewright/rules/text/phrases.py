@@ -4,9 +4,19 @@ from datetime import date
 
 import numpy as np
 
+from rulewright.rules.decisions.shares import expected_shares
 from rulewright.rules.labels import plain_labels
 from rulewright.rules.points_table import bands_of
-from rulewright.rules.rule import MISSING_OPS, ORDER_OPS, Condition, Rule, Rules, Scale, Value
+from rulewright.rules.rule import (
+    MISSING_OPS,
+    ORDER_OPS,
+    Condition,
+    Rule,
+    Rules,
+    Scale,
+    Value,
+    rate_digits,
+)
 from rulewright.rules.text.lexer import label_text, name_text, number_text
 
 
@@ -60,9 +70,24 @@ def scale_text(scale: Scale) -> str:
 
 def rate_text(rate: float) -> str:
     """Three digits, so that a rare event's rate does not read 0.0%."""
-    return f"{rate * 100:#.3g}".removesuffix(".") + "%" if rate else "0%"
+    return f"{rate * 100:#.{rate_digits(rate)}g}".removesuffix(".") + "%" if rate else "0%"
 
 
 def percent_text(share: float) -> str:
     """Only a rule with no mistakes shows 100%."""
     return "100%" if share == 1 else f"{min(share, 0.999):.1%}"
+
+
+def head_texts(model: Rules) -> list[str]:
+    """What follows each THEN. A risky segment that is not flagged must not read as safe."""
+    names, event, total = class_texts(model), model.positive, sum(model.class_counts)
+    texts = [names[rule.head] for rule in model.rules]
+    if event is None or model.base_points or not total:
+        return texts
+    base = model.class_counts[event] / total
+    return [
+        f"not flagged ({text})"
+        if rule.head != event and expected_shares(model, rule)[event] > base and rule.counts
+        else text
+        for rule, text in zip(model.rules, texts, strict=True)
+    ]

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
-from rulewright.rules.decisions import decision_of
+from rulewright.rules.decisions import PointsSum, decision_of
+from rulewright.rules.decisions.shares import expected_interval
 from rulewright.rules.points_table import bands_of, cutoff_of, total_range
 from rulewright.rules.privacy import easily_mistaken
 from rulewright.rules.rule import (
@@ -25,10 +26,12 @@ from rulewright.rules.text.phrases import (
     band_texts,
     body_text,
     class_texts,
+    head_texts,
     percent_text,
     rate_text,
     scale_text,
 )
+from rulewright.rules.text.seals import seals_of
 from rulewright.tables.table import Column
 
 TEXT_FORMAT = 3  # The newest. A model is printed in the oldest that can hold it.
@@ -51,8 +54,19 @@ def model_text(model: Rules) -> str:
     names = class_texts(model)
     lines = _table_lines(model, names) if model.scale else _rule_lines(model, names)
     # A list ends in its default rule. Without this line, a scorecard could be cut short unseen.
-    ending = ["END"] * decision_of(model).has_points
+    ending = (
+        [_end_line(model, decision)]
+        if isinstance(decision := decision_of(model), PointsSum)
+        else []
+    )
     return "\n".join([*_header(model, names), "", *lines, *ending]).rstrip()
+
+
+def _end_line(model: Rules, decision: PointsSum) -> str:
+    """The seal says that the points are as they were counted."""
+    if model.provenance.edited:
+        return "END @edited"
+    return f"END {seals_of(model)[-1]}" if decision.is_sure else "END"
 
 
 def _amounts_text(names: Iterable[str], amounts: Iterable[float]) -> str:
@@ -62,8 +76,9 @@ def _amounts_text(names: Iterable[str], amounts: Iterable[float]) -> str:
 
 def _header(model: Rules, names: Sequence[str]) -> Iterator[str]:
     decision = decision_of(model)
-    # Format 1 has only rows, and format 2 no END.
-    version = 3 if decision.has_points else 2 if _counts_weights(model) else format_of(model)
+    # The older formats have no END and no seals.
+    has_figures = any(rule.counts or rule.rate is not None for rule in model.every_rule)
+    version = 3 if decision.has_points or has_figures else format_of(model)
     yield f"{decision.title} (format {version})  # {decision.meaning}"
     classes = _amounts_text(names, model.class_counts) if model.class_counts else ", ".join(names)
     yield f"TARGET {name_text(model.target)} [{classes}]"
@@ -73,6 +88,7 @@ def _header(model: Rules, names: Sequence[str]) -> Iterator[str]:
         yield f"VALUE {name_text(model.value_column)}"
     if any(as_printed(weight) != 1 for weight in model.class_weights):
         yield f"WEIGHTS [{_amounts_text(names, model.class_weights)}]"
+    yield from _about_the_counts(model, names)
     yield from _declarations(model)
     if model.scale and model.positive is not None:
         event, cutoff = names[model.positive], cutoff_of(model)
@@ -81,6 +97,21 @@ def _header(model: Rules, names: Sequence[str]) -> Iterator[str]:
         yield f"CUTOFF {cutoff}  # a lower total is {event}; this one stands for a rate of {rate}"
     if decision.has_points:
         yield decision.texts()[-1]
+
+
+def _about_the_counts(model: Rules, names: Sequence[str]) -> Iterator[str]:
+    origin, decision = model.provenance, decision_of(model)
+    if origin.search_width and not model.scale:
+        width = number_text(origin.search_width)
+        yield f"SEARCH {width}  # counts are of the training rows; expect allows for this search"
+    if origin.effective_rows:
+        yield f"WORTH {number_text(origin.effective_rows)} rows  # allowing for weights and groups"
+    if origin.flagged:
+        yield f"FLAGGED [{_amounts_text(names, origin.flagged)}]  # shares of the counted rows"
+    if isinstance(decision, PointsSum) and decision.calibration != decision.learned_calibration:
+        slope, offsets = decision.calibration
+        numbers = ", ".join(map(number_text, (slope, *offsets)))
+        yield f"RATES {numbers}  # the log odds of a point, then each class's offset"
 
 
 def _counts_weights(model: Rules) -> bool:
@@ -115,7 +146,7 @@ def _unshown_kind(column: Column, tests: Sequence[Condition]) -> str:
 def _rule_lines(model: Rules, names: Sequence[str]) -> list[str]:
     rules = list(model.rules)
     bodies = [f"IF {body_text(rule)}" for rule in rules]
-    heads = [f"THEN {names[rule.head]}" for rule in rules]
+    heads = [f"THEN {text}" for text in head_texts(model)]
     if decision_of(model).has_points:
         heads = [f"{head} {rule.points:+d}" for head, rule in zip(heads, rules, strict=True)]
     else:
@@ -184,29 +215,43 @@ def _figures(model: Rules, rules: Sequence[Rule], names: Sequence[str]) -> Itera
     width = max(map(len, totals), default=0)
     unit = "weight {}" if _counts_weights(model) else "{} rows"
     segments = [] if model.positive is None else segment_figures(model)
+    seals = seals_of(model)
     for at, (rule, row, total) in enumerate(zip(rules, counts, totals, strict=True)):
-        parts = list(_rate_parts(model, rule, segments[at])) if segments else []
+        parts = list(_rate_parts(model, rule, segments[at]) if segments else _precision(model, at))
         if not any(row):
             parts = [unit.format(total.rjust(width))] * bool(row) + parts
-            yield f"[{', '.join(parts)}]" if parts else ""
+            yield f"[{', '.join(parts)} {seals[at]}]" if parts else ""
             continue
         covers = f"{unit.format(total.rjust(width))},"
         if total == "1":
             covers = covers.replace("rows,", "row, ")
-        shares = ", ".join(parts) or f"{percent_text(row[rule.head] / sum(row)):>5} right"
         seen = sorted((at for at, count in enumerate(row) if count), key=lambda at: -row[at])
         split = _amounts_text((names[at] for at in seen), (row[at] for at in seen))
-        yield f"[{covers} {shares} | {split}]"
+        yield f"[{covers} {', '.join(parts)} | {split} {seals[at]}]"
+
+
+def _precision(model: Rules, at: int) -> Iterator[str]:
+    rule = model.every_rule[at]
+    rows = sum(map(as_printed, rule.counts))
+    if rule.rate is not None:
+        ends = expected_interval(model, rule, rule.head) if rows else None
+        yield f"expect {rate_text(rule.rate):>5}{_interval_text(*ends) if ends else ''} right"
+    elif rows:
+        yield f"{percent_text(as_printed(rule.counts[rule.head]) / rows):>5} right"
+
+
+def _interval_text(low: float, high: float) -> str:
+    return f" ({rate_text(low):>5} to {rate_text(high):>5})"
 
 
 def _rate_parts(model: Rules, rule: Rule, figures: SegmentFigures) -> Iterator[str]:
     """`expect` is a rate that the model holds, and `rate` one that follows from the counts."""
-    if figures.rate is not None and decision_of(model).has_points:
+    if figures.rate is not None and rule.rate is None and decision_of(model).has_points:
         yield f"rate {rate_text(figures.rate):>5}"
     elif figures.rate is not None:
         rate = f"{'rate' if rule.rate is None else 'expect'} {rate_text(figures.rate):>5}"
         if figures.low is not None and figures.high is not None:
-            rate += f" ({rate_text(figures.low):>5} to {rate_text(figures.high):>5})"
+            rate += _interval_text(figures.low, figures.high)
         yield rate
         if figures.lift is not None:
             yield f"lift {figures.lift:.1f}"

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date, datetime
 
+from rulewright.rules.decisions import points_of
 from rulewright.rules.labels import LabelIndex, plain_labels
-from rulewright.rules.origin import Origin
+from rulewright.rules.origin import Origin, RateRecord
 from rulewright.rules.points_table import with_cutoff
 from rulewright.rules.rule import (
     MISSING_OPS,
@@ -19,6 +20,7 @@ from rulewright.rules.rule import (
     Rule,
     Rules,
     Value,
+    rules_digest,
 )
 from rulewright.rules.text.lexer import MISSING_LITERALS, Token, label_text, mistake, name_text
 from rulewright.rules.text.parser import (
@@ -30,6 +32,7 @@ from rulewright.rules.text.parser import (
     TableNode,
     parse,
 )
+from rulewright.rules.text.seals import without_stale_figures
 from rulewright.rules.validate import OPS_OF_KIND, band_errors, size_error
 from rulewright.runtime.errors import RulewrightError, notify, suggest
 from rulewright.tables.columns import boolean_of
@@ -217,12 +220,12 @@ def from_text(
 
     def rule(written: RuleNode) -> Rule:
         conditions = tuple(map(schema.condition, written.conditions))
-        amounts, rate, value, _ = written.figures
-        if (rate, value) != (None, None) and (positive is None or kind == "scorecard"):
+        amounts, rate, value, *_ = written.figures
+        if value is not None and (positive is None or kind == "scorecard"):
             raise mistake(
                 written.line,
-                "'expect' and 'value' need a list or a set with a line such as POSITIVE bad. "
-                "Add it, or delete the figures.",
+                "'value' needs a list or a set with a line such as POSITIVE bad. Add it, or delete "
+                "the figures.",
             )
         return Rule(
             conditions,
@@ -241,7 +244,13 @@ def from_text(
     if weights and not any(weights):
         raise mistake(tree.weights[0][0].line, "all weights are 0. Give a class more.")
     weighted = any(one and one.figures.weighted for one in (*tree.rules, tree.default))
-    origin = Origin(reading=Reading(missing=tuple(tree.missing)), weighted=weighted)
+    origin = Origin(
+        reading=Reading(missing=tuple(tree.missing)),
+        weighted=weighted,
+        search_width=tree.search_width,
+        effective_rows=tree.effective_rows,
+        flagged=labels.spread(tree.flagged, 0.0) if tree.flagged else (),
+    )
     model = Rules(
         kind,
         rules,
@@ -258,7 +267,15 @@ def from_text(
         positive=positive,
         value_column=tree.value_column,
     )
-    return _as_table(model, tree.table) if tree.table else model
+    model = _as_table(model, tree.table) if tree.table else model
+    last = tree.default.figures.seal if tree.default else tree.end_seal
+    if any(seals := [*(written.figures.seal for written in tree.rules), last]):
+        model = without_stale_figures(model, seals)
+    if not (tree.end_seal and base) or model.scale or model.provenance.edited:
+        return model
+    slope, offsets = points_of(model).learned_calibration
+    calibration = tuple(tree.calibration) or (slope, *offsets)
+    return model.noting(rates=RateRecord(rules_digest(model), calibration=calibration))
 
 
 def _as_table(model: Rules, table: TableNode) -> Rules:

@@ -1,0 +1,44 @@
+"""A short digest beside each rule's figures, by which they are dropped when the rule is edited."""
+
+import hashlib
+
+from rulewright.rules.decisions import decision_of
+from rulewright.rules.rule import AnyRules, Rules
+from rulewright.rules.text.phrases import body_text, class_texts
+
+
+def seals_of(model: Rules) -> list[str]:
+    """For each rule, of all that decides its rows. The last is of the whole model."""
+    decision, names, seals = decision_of(model), class_texts(model), list[str]()
+    above = hashlib.sha256()
+    for rule in model.every_rule:
+        is_last = len(seals) == model.n_rules
+        own = above.copy() if decision.counts_decided_rows or is_last else hashlib.sha256()
+        body = body_text(rule).encode(errors="backslashreplace") + b"\n"
+        # A rate is of the rule's own class, unless the model has a positive one.
+        head = (
+            ""
+            if model.positive is not None or (is_last and decision.has_points)
+            else names[rule.head]
+        )
+        own.update(body + head.encode(errors="backslashreplace"))
+        if is_last and decision.has_points:
+            own.update(ascii(decision.texts()).encode())
+        seals.append(f"@{own.hexdigest()[:4]}")
+        above.update(body)
+    return seals
+
+
+def without_stale_figures(model: AnyRules, written: list[str]) -> AnyRules:
+    """`written` has the seals that the text holds. Figures with none were written by hand."""
+    stale = [
+        bool(given) and given != own for given, own in zip(written, seals_of(model), strict=True)
+    ]
+    rules = (
+        rule._replace(counts=(), rate=None, value=None) if is_stale else rule
+        for rule, is_stale in zip(model.every_rule, stale, strict=True)
+    )
+    model = model.with_rules(rules)
+    if not (stale[-1] and model.base_points):
+        return model
+    return model.noting(edited=model.scale is None, flagged=())  # A table's scale gives its rates.
