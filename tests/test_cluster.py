@@ -12,6 +12,7 @@ from datetime import date
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -199,6 +200,19 @@ def test_a_dask_frame_needs_no_cluster():
     by_shop = model.evaluate(rows, rows["y"], "shop").to_frame()
     assert model.evaluate(lazy, "y", "shop").to_frame().equals(by_shop)
     assert model.explain(lazy).compute()["rule"].tolist() == model.explain(rows)["rule"].to_list()
+
+
+def test_partitions_know_training_rows_and_date_a_failure():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"debt": rng.random(24_000), "month": np.arange(24_000) // 2000})
+    rows["y"] = rng.random(24_000) < np.where((rows["debt"] > 0.9) & (rows["month"] < 9), 0.7, 0.05)
+    model = rw.RuleClassifier().fit(rows[["debt"]][:6000], rows["y"][:6000]).model_
+    whole, mixed, new = (
+        model.evaluate(dd.from_pandas(part, npartitions=3), "y", "month")
+        for part in (rows[:6000], rows[3000:9000], rows[6000:])
+    )
+    assert [whole.seen, mixed.seen, new.seen] == ["training", "partly training", "other"]
+    assert (new.onsets[0].group, new.onsets[0].check.name) == (9, "rule 1")
 
 
 class Idle:

@@ -36,7 +36,7 @@ def test_held_out_figures_stay_in_the_file_and_lead_the_report(cli, fitted):
     assert kept["cv"].performance.recall == fitted["cv"]["recall"] == pytest.approx(0.7, abs=0.1)
     assert json.loads(Path("m.json").read_text())["version"] == 3
     cli("report", "m.json", "train.csv", "--class-name", "1=<fraud>", "--title", "Cards")
-    opening = Path("m.html").read_text("utf-8").split("<main>")[1].split('id="provenance"')[0]
+    opening = Path("m.html").read_text("utf-8").split("<main>")[1].split("<h2>")[0]
     assert "test file same.csv" in opening and f"{fitted['test']['recall']:.1%}" in opening
     assert "Cards" in opening and "&lt;fraud&gt;" in opening and "commonest" not in opening
     assert not held_out(model.recount(test, test["fraud"]))
@@ -47,6 +47,15 @@ def test_check_fails_a_scheduled_job(cli):
     assert cli("score", "m.json", "later.csv").code == 0
     code, out, _ = cli("score", "m.json", "later.csv", "--check", "--by", "opened:month")
     assert code == 1 and "Failing: rule 1 gone" in out and "2024-01, 2024-02" in out
+    assert "Since 2024-01: rule 1 gone" in out
+
+
+def test_a_check_that_could_not_fail_does_not_pass(cli):
+    sample(2, 0.03).head(8).write_csv("few.csv")
+    code, _, err = cli("score", "m.json", "few.csv", "--check")
+    assert code == 2 and "Nothing could be judged" in err
+    code, out, _ = cli("score", "m.json", "train.csv", "--check")
+    assert code == 2 and out.startswith("These are the model's training") and "holds" not in out
 
 
 def test_rules_with_no_counts_cannot_pass_a_check(cli):
@@ -58,8 +67,11 @@ def test_rules_with_no_counts_cannot_pass_a_check(cli):
 def test_rows_with_no_labels_show_drift(cli, blank):
     rows = sample(3, 0).with_columns(pl.col("debt") + 20, fraud=None)
     (rows if blank else rows.drop("fraud")).write_csv("new.csv")
-    code, out, err = cli("score", "m.json", "new.csv", "--check", "--json")
-    assert code == 1 and "no labels" in err
+    code, _, err = cli("score", "m.json", "new.csv", "--check")
+    assert code == 2 and "--no-labels" in err
+    assert "only drift" in cli("score", "m.json", "new.csv").err
+    code, out, _ = cli("score", "m.json", "new.csv", "--check", "--no-labels", "--json")
+    assert code == 1
     assert json.loads(out)["rules"][0]["verdict"] == "more often"
 
 

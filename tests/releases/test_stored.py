@@ -81,11 +81,12 @@ def test_saving_an_old_model_drops_the_values_that_no_rule_needs(tmp_path):
     assert "rent" in saved and "Agent" not in saved and "council" not in saved
 
 
-def test_an_old_model_still_knows_its_training_rows():
-    model = rw.load(RELEASE_0_2 / "list.json")
+@pytest.mark.parametrize("name", ["list", "set", "points", "scorecard", "segments"])
+def test_an_old_model_still_knows_its_training_rows(name):
+    model = rw.load(RELEASE_0_2 / f"{name}.json")
     table = pl.read_csv(RELEASE_0_2 / "training.csv", try_parse_dates=True)
-    assert "not the model" not in rw.views.model_report(model, table, table["risk"])
-    assert "not the model" in rw.views.model_report(model, table[1:], table["risk"][1:])
+    assert model.evaluate(table, table["risk"]).seen == "training"
+    assert model.evaluate(table[1:], table["risk"][1:]).seen == "other"
 
 
 @pytest.fixture

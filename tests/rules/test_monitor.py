@@ -6,6 +6,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+import rulewright as rw
 from rulewright import RulewrightError, RulewrightWarning, parse_rules
 from rulewright.views.model.checks import check_remarks
 
@@ -31,11 +32,15 @@ def verdicts(group):
     return [check.verdict for check in group.rules[:-1]]
 
 
+def failing(result):
+    return [check.name for _, check in result.failures]
+
+
 @pytest.mark.parametrize("title", ["RULE LIST", "RULE SET"])
 def test_each_rule_gets_its_verdict(title):
     result = trained(title).evaluate(*sample([0.4, 0.18, 0.04, 0.4, 0.04]))
     assert verdicts(result.overall) == ["holds", "weaker", "gone", "too few rows"]
-    assert [check.rule for _, check in result.failures] == [2, 3]
+    assert result.fails and failing(result)[:2] == ["rule 2", "rule 3"]
 
 
 def test_the_figures_are_those_of_the_rows():
@@ -49,12 +54,96 @@ def test_the_figures_are_those_of_the_rows():
 
 
 @pytest.mark.parametrize("factor", [0.4, 2])
-def test_a_moving_base_rate_is_not_decay(factor):
-    assert not MODEL.evaluate(*sample(RATES * factor, n=50_000)).failures
+def test_a_moving_base_rate_puts_the_rates_off_and_blames_no_rule(factor):
+    result = MODEL.evaluate(*sample(RATES * factor, n=50_000))
+    assert verdicts(result.overall)[:3] == ["holds"] * 3 and "base rate" in failing(result)
 
 
-def test_more_risky_rows_are_not_decay():
-    assert not MODEL.evaluate(*sample(shares=SHARES * [6, 6, 1, 1, 1], n=50_000)).failures
+@pytest.mark.parametrize("factor", [0.3, 2.4])
+def test_a_queue_that_moves_fails_and_blames_no_rule(factor):
+    rows = sample(shares=SHARES * [factor, factor, factor, 1, 1], n=50_000)
+    assert failing(MODEL.evaluate(*rows)) == ["flagged share"]
+
+
+def test_a_queue_may_grow_up_to_its_budget():
+    model = rw.space.best_cut(MODEL, review=0.3)
+    grown = [sample(shares=SHARES * [k, k, k, 1, 1], n=20_000) for k in (2, 4)]
+    assert [model.evaluate(*rows).overall.checks[0].verdict for rows in grown] == [
+        "holds",
+        "over budget",
+    ]
+
+
+def test_the_noise_of_a_small_training_table_is_allowed_for():
+    new = sample(n=20_000)
+    models = (MODEL.recount(*sample(n=600, seed=seed)) for seed in range(2, 62))
+    assert sum(model.evaluate(*new).fails for model in models) <= 4
+
+
+def months(changed, n=500):
+    rates = [[0.1, *RATES[1:]] if month in changed else RATES for month in range(1, 13)]
+    parts = [sample(own, n=n, seed=seed) for seed, own in enumerate(rates, 1)]
+    X = pl.concat(x.with_columns(month=at, shop=at) for at, (x, _) in enumerate(parts, 1))
+    return X, np.concatenate([y for _, y in parts])
+
+
+def test_a_change_is_dated_only_among_periods():
+    X, y = months(range(9, 13))
+    result = MODEL.evaluate(X, y, "month")
+    start, check = result.onsets[0]
+    assert abs(start - 9) <= 1 and check.name == "rule 1"
+    assert result.fails and not MODEL.evaluate(X, y, "shop").onsets
+
+
+def test_a_rule_that_has_recovered_has_not_failed_since():
+    result = MODEL.evaluate(*months(range(2, 8), n=3000), "month")
+    assert result.fails and not result.onsets
+
+
+def risks(n, seed, slope=2.0):
+    rng = np.random.default_rng(seed)
+    X = rng.random((n, 6))
+    return X, rng.random(n) < 1 / (1 + np.exp(1 - slope * (X[:, :4].sum(axis=1) - 2)))
+
+
+@pytest.mark.parametrize("most", [1, 3], ids=["points table", "scorecard"])
+def test_points_are_judged_by_their_totals(most):
+    model = rw.BoostedRuleClassifier(max_conditions=most).fit(*risks(2000, 0)).model_
+    (X, y), flat = risks(20_000, 1), model.evaluate(*risks(2000, 2, slope=0))
+    same = model.evaluate(X, y)
+    assert not same.fails and set(verdicts(same.overall)) == {None}
+    assert "rate of high-risk rows" in failing(flat)
+    assert not model.evaluate(X).fails and "flagged share" in failing(model.evaluate(X**0.5))
+
+
+@pytest.mark.parametrize("n", [1000, 20_000])
+def test_training_rows_are_no_test_even_in_part(n):
+    (X, y), (new, labels) = risks(n, 0), risks(n, 1)
+    model, half = rw.RuleClassifier().fit(X, y).model_, n // 2
+    tables = {
+        "training": [(X[::-1], y[::-1])],
+        "partly training": [
+            (X[1:], y[1:]),
+            (X[: n // 5], y[: n // 5]),
+            (np.vstack([X, new]), np.append(y, labels)),
+            (np.vstack([X[:half], new[:half]]), np.append(y[:half], labels[:half])),
+        ],
+    }
+    for seen, results in tables.items():
+        for result in (model.evaluate(*rows) for rows in results):
+            assert result.seen == seen and not result.overall.judged
+    assert model.evaluate(new, labels).seen == "other"
+    assert model.recount(new, labels).evaluate(new, labels).seen == "counted"
+
+
+@pytest.mark.parametrize("levels", [3, 6, 12])
+def test_new_rows_that_look_like_training_rows_are_a_test(levels):
+    def rows(n, seed):
+        X, y = risks(n, seed, slope=4)
+        return np.floor(X**2 * levels), y
+
+    model = rw.RuleClassifier().fit(*rows(3000, 0)).model_
+    assert {model.evaluate(*rows(n, n)).seen for n in (30, 300, 3000, 30_000)} == {"other"}
 
 
 def test_a_rule_that_stops_firing_is_gone():
@@ -62,8 +151,8 @@ def test_a_rule_that_stops_firing_is_gone():
 
 
 def test_unchanged_rows_seldom_fail_in_any_group():
-    by = np.arange(3000) % 12
-    assert sum(bool(MODEL.evaluate(*sample(n=3000, seed=s), by).failures) for s in range(40)) <= 3
+    by = pl.Series("month", np.arange(3000) % 12)
+    assert sum(MODEL.evaluate(*sample(n=3000, seed=s), by).fails for s in range(40)) <= 2
 
 
 def test_groups_tell_decay_from_the_base_rate():
@@ -143,7 +232,7 @@ def test_answers_come_in_the_callers_kind_of_frame():
 
 @pytest.mark.parametrize("title", ["RULE LIST", "RULE SET"])
 def test_no_rule_fails_in_a_group_that_its_own_test_rules_out(title):
-    X, y = sample(n=40_000, seed=0)
+    X, y = sample(n=40_000)
     model = trained(title)
     assert model.evaluate(X, y, by="x").failures == model.evaluate(X, by="x").failures == []
 

@@ -1,5 +1,6 @@
 import json
 import re
+from html import unescape
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ import polars as pl
 import pytest
 from matplotlib.text import Text
 
-from rulewright import parse_rules
+from rulewright import RuleClassifier, parse_rules
 from rulewright.space import Path as ModelPath
 from rulewright.views import model_report, plot_path
 from rulewright.views.terminal import printable
@@ -104,10 +105,43 @@ def test_it_tells_training_rows_from_others(cli, files):
         cli("fit", "train.csv", "--numeric", "age", "--out", "fit.json").out
     )
     assert provenance("fit.json", "shuffled.csv") == "training"
-    assert "come from the model's training rows" in Path("fit.html").read_text("utf-8")
+    assert "training rows, so they test nothing" in Path("fit.html").read_text("utf-8")
     assert provenance("fit.json", "test.csv") == "other"
     assert provenance("fit.rules", "train.csv") == "probably training"
     assert provenance("fit.rules", "rows.csv") == "unknown"
+
+
+def words(page):
+    return " ".join(unescape(re.sub(r"<[^>]+>", " ", page.split("<main>")[1])).split())
+
+
+def test_the_first_lines_say_which_rule_stopped_and_when(cli, tmp_path):
+    fit = "--positive fraud --review 5% --max-total-conditions 10 --round auto --out"
+    cli("fit", "example:simulated-claims", *fit.split(), tmp_path / "m.json")
+    cli("report", tmp_path / "m.json", "example:simulated-claims-later", "--by", "month")
+    page = (tmp_path / "m.html").read_text("utf-8")
+    said = words(page)
+    assert "Since Jul: rule 3 gone" in said.split("What is caught")[0]
+    assert re.search(r"since Jul expected [\d.]+% in training [\d.]+%", said)
+    assert page.count("One rule's rate") == 3 and "{" not in said
+
+
+def test_ten_of_ten_is_all():
+    table = parse_rules(
+        "POINTS TABLE\nTARGET y [bad, good]\nPOSITIVE bad\n"
+        "SCALE 600 points at odds of 50 to 1, 20 points to double\n"
+        "BASE +400\nBANDS a\n <= 0 +0\n > 0 +150\n is missing +0\n"
+    )
+    X, y = pl.DataFrame({"a": [0] * 10 + [1] * 50}), ["bad"] * 15 + ["good"] * 45
+    said = words(model_report(table.recount(X[:40], y[:40]), X, y))
+    assert "99.9%" not in said and "at most 0 rule 1 +0 10 16.7% 100% 72.2% to 100% 100%" in said
+
+
+@pytest.mark.parametrize("given", [{"increasing": ["debt"]}, {"monotonic_cst": {"debt": -1}}])
+def test_a_direction_is_told_of_the_risk(given):
+    X, y = pl.DataFrame({"debt": [*range(50)] * 2}), (["good"] * 40 + ["bad"] * 10) * 2
+    model = RuleClassifier(**given, positive="bad" if "increasing" in given else None).fit(X, y)
+    assert "The risk of “bad” never falls as these grow debt" in words(model_report(model, X, y))
 
 
 def test_the_unit_of_the_weights_does_not_narrow_an_interval():

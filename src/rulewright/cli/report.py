@@ -78,7 +78,7 @@ def command(
     write_text(out, report.html)
     notice(f"Wrote the report to {out}.")
     if as_json:
-        about = {"out": str(out), "provenance": report.provenance}
+        about = {"out": str(out), "provenance": report.result.seen}
         groups = {"protected": report.groups and protected_json(report.groups)}
         print_json(about | score_json(rules, report.result) | groups)
 

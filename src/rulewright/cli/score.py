@@ -16,11 +16,11 @@ from rulewright.runtime.errors import RulewrightError
 
 _Text = str | None
 _OUT = "Save the rules with their counts, and so their probabilities, taken from these rows."
-_CHECK = "Exit with 1 if a rule is weaker or gone, or with no labels if it has drifted."
+_CHECK = "Exit with 1 if a rule, the flagged share or the rates fail, and 2 if nothing is judged."
 _Texts = list[str] | None
 _INCREASING = "Check that the risk never falls as these grow. Exit with 1 if it can."
 _DECREASING = "Check that the risk never rises as these grow."
-_NO_LABELS = "Judge only how often each rule fires, as for a file with no target."
+_NO_LABELS = "Judge only how often each rule fires, and how many rows are flagged."
 
 By = Annotated[
     _Text, option("COLUMN", "Also judge each group of rows. Dates take a period: opened:month.")
@@ -77,6 +77,16 @@ def command(
     def lacks_labels(names: Sequence[str]) -> bool:
         return no_labels or (target is None and has_no_target(rules, names))
 
+    def note_no_labels() -> None:
+        absent = f"There are no labels in {target or rules.target!r}"
+        if check and not no_labels:
+            raise RulewrightError(
+                f"{absent}, so the rates cannot be checked. Name their column with --target, or "
+                "check drift alone with --no-labels."
+            )
+        if not no_labels:
+            notice(f"{absent}, so only drift is judged.")
+
     if scheduler is not None:
         flags: dict[str, object] = {"--out": out, "--protected": protected}
         flags |= {"--increasing": increasing, "--decreasing": decreasing}
@@ -86,15 +96,15 @@ def command(
             result = score_parts(
                 rules, Reader(data, reading, target, weight), client, lacks_labels, **asked
             )
-        if result.evaluation is None and not no_labels:
-            notice(f"There are no labels in {target or rules.target!r}, so only drift is judged.")
-        if check:
-            result.check_judged()
+        if result.evaluation is None:
+            note_no_labels()
         if as_json:
             print_json(score_json(rules, result) | {"protected": None, "directions": None})
         else:
             print(score_text(rules, result, terminal_width()))
-        raise typer.Exit(int(check and bool(result.failures)))
+        if check and not result.fails:
+            result.check_judged()
+        raise typer.Exit(int(check and result.fails))
 
     X, y, weights, notes = Reader(data, reading, target, weight).for_model(
         rules,
@@ -106,8 +116,8 @@ def command(
     for note in notes:
         notice(note)
     labels = y if len(y) else None
-    if labels is None and not no_labels:
-        notice(f"There are no labels in {target or rules.target!r}, so only drift is judged.")
+    if labels is None:
+        note_no_labels()
     result = rules.evaluate(
         X, labels, by, positive=positive, review=review, value=value, sample_weight=weights
     )
@@ -116,8 +126,6 @@ def command(
     if increasing or decreasing:
         ordered = with_orders(rules, reading.ordered)
         directions = check_directions(ordered, increasing or (), decreasing or (), positive, X)
-    if check:
-        result.check_judged()
     if out is not None:
         recount(rules, X, y, weights, value).save(out)
         notice(f"Saved the recounted rules to {out}.")
@@ -130,5 +138,7 @@ def command(
     else:
         parts = groups and groups_text(groups), directions and directions_text(directions)
         print(score_text(rules, result, terminal_width()), *filter(None, parts), sep="\n\n")
-    if (check and result.failures) or (directions and directions.violations):
+    if (check and result.fails) or (directions and directions.violations):
         raise typer.Exit(1)
+    if check:
+        result.check_judged()

@@ -16,6 +16,8 @@ class _Record(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
 class Fingerprint(_Record, frozen=True):
     columns: tuple[str, ...]
     digest: str
+    sketch: str = ""  # Bits, in base64. Release 0.2 kept none.
+    repeated: float = 0.0  # The share of the rows that look like another in these columns.
 
 
 class ColumnSelection(_Record, frozen=True):

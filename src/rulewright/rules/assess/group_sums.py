@@ -1,20 +1,27 @@
 """The sums by which a model is judged on new rows. Those of parts of a table add up."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rulewright.rules.assess.evaluate import RuleCounts, count_rows
+from rulewright.rules.assess.fingerprint import RowHashes, new_hashes
 from rulewright.rules.assess.grouping import Grouping
 from rulewright.rules.assess.labelled import LabelledTable
 from rulewright.rules.assess.performance import Ranked
 from rulewright.rules.assess.share import Sums
-from rulewright.rules.assess.tally import rows_of_rules
+from rulewright.rules.assess.tally import cross_count, rows_of_rules
 from rulewright.rules.decisions import decision_of
 from rulewright.rules.rule import Rules
+from rulewright.runtime.errors import silenced
 
 Floats = NDArray[np.float64]
+
+# The rows whose rate is set beside the rates that the model gives them.
+ZONES = ("base rate", "rate of flagged rows", "rate of high-risk rows", "rate of low-risk rows")
+_RISK_ODDS = 2.0  # A high risk is this many times the base rate's odds, and a low one so far below.
 
 
 class Question(NamedTuple):
@@ -37,6 +44,9 @@ class GroupSums(NamedTuple):
     inside: Floats  # For each rule, the fields of `Sums`.
     totals: dict[int, Floats]  # The same of all the rows, for each class that rates are of.
     outcomes: Floats  # The rows, their weight, and what of it is flagged, an event, and right.
+    answered: Floats  # The weight that is put in each class.
+    zones: Floats  # For each of ZONES, the fields of `Sums` and the weighted rates that were given.
+    hashes: RowHashes | None
     ranked: Ranked | None
     ranked_groups: NDArray[np.intp]
     weighted: bool
@@ -52,6 +62,9 @@ class GroupSums(NamedTuple):
             self.inside + other.inside,
             {head: sums + other.totals[head] for head, sums in self.totals.items()},
             self.outcomes + other.outcomes,
+            self.answered + other.answered,
+            self.zones + other.zones,
+            self.hashes and other.hashes and self.hashes.plus(other.hashes),
             ranked,
             np.append(self.ranked_groups, other.ranked_groups),
             self.weighted or other.weighted,
@@ -89,7 +102,7 @@ def sum_groups(
     def with_all(sums: Any) -> Floats:
         return np.column_stack([sums, np.sum(sums, axis=1)])
 
-    def sums(members: NDArray[np.intp] | slice, label: int) -> Floats:
+    def sums(members: NDArray[np.intp] | slice, label: Any) -> Floats:
         amounts = None if values is None else values[members] * scale
         events = true[members] == label
         return with_all(Sums.of(codes[members], n_groups, weights[members], events, amounts))
@@ -100,6 +113,11 @@ def sum_groups(
         inside[at] += sums(members, heads[at])
     outcomes = predicted == question.head, true == question.head, predicted == true
     by_row = weights > 0, weights, *(weights * which for which in outcomes)
+    zones = []
+    for zone, label, rates in _zones(model, rows, question.head, predicted):
+        said = np.bincount(codes[zone], weights[zone] * rates, n_groups)
+        zones.append(np.vstack([sums(zone, label), with_all([said])]))
+    answered = cross_count(predicted, codes, (len(model.classes), n_groups), weights)
     ranked = None
     if question.head is not None and classes:
         ranked = Ranked(
@@ -110,8 +128,29 @@ def sum_groups(
         inside,
         {head: sums(slice(None), head) for head in set(heads)},
         with_all([np.bincount(codes, amounts, n_groups) for amounts in by_row]),
+        with_all(answered),
+        np.reshape(zones, (-1, inside.shape[1] + 1, n_groups + 1)),
+        new_hashes(model, table, true, rows.given_weights) if classes else None,
         ranked,
         codes,
         bool((given[given > 0] != 1).any()),
         values is not None,
     )
+
+
+def _zones(
+    model: Rules, rows: LabelledTable, head: int | None, predicted: NDArray[np.intp]
+) -> Iterator[tuple[NDArray[np.intp] | slice, Any, Floats]]:
+    """Each zone's rows, the class in question, and their rates of it. By default, the answer."""
+    if decision_of(model).uncounted or not sum(model.class_counts):
+        return
+    with silenced():  # Whatever doubt there is about the rates, this is their test.
+        rates = decision_of(model).rates(rows.table)
+    if head is None:
+        yield slice(None), predicted, rates[np.arange(len(rates)), predicted]
+        return
+    own, base = rates[:, head], model.class_counts[head] / sum(model.class_counts)
+    yield slice(None), head, own
+    up, down = own * (1 - base), base * (1 - own)
+    for inside in (predicted == head, up > _RISK_ODDS * down, down > _RISK_ODDS * up):
+        yield np.flatnonzero(inside), head, own[inside]

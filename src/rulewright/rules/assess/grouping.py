@@ -1,7 +1,8 @@
 """Columns that describe rows and that no rule need test: their groups, and their values."""
 
 import calendar
-from datetime import datetime
+import re
+from datetime import date, datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,12 +24,28 @@ _MONTHS = {
     for names in (calendar.month_name, calendar.month_abbr)
     for number, name in enumerate(names)
 }
+_PERIOD_LABEL = re.compile(r"(19|20)\d\d([-/ ]?[QWHM]?\d\d?)?")
+_PERIOD_NAME = re.compile(rf"(^|[\W_])({'|'.join(PERIODS)}|half|period|date|time)$", re.I)
 
 
 class Grouping(NamedTuple):
     name: str
     labels: list[Any]  # In order. None is the group of missing values, and comes last.
     codes: NDArray[np.intp]
+
+    @property
+    def n_periods(self) -> int:
+        """How many groups follow each other in time: all but the missing one, or none."""
+        labels = [label for label in self.labels if label is not None]
+        is_named = _PERIOD_NAME.search(self.name) is not None
+        are_periods = all(
+            isinstance(label, date)
+            or (is_named and type(label) is int)
+            or str(label).casefold() in _MONTHS
+            or _PERIOD_LABEL.fullmatch(str(label))
+            for label in labels
+        )
+        return len(labels) * are_periods
 
 
 def split_period(by: str, names: Any) -> tuple[str, str | None]:

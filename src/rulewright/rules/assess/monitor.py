@@ -9,28 +9,22 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rulewright.rules.assess.checks import Check, Checks, ModelCheck, Onset, RuleCheck
 from rulewright.rules.assess.curve import Gains
 from rulewright.rules.assess.evaluate import Evaluation, evaluation_of
+from rulewright.rules.assess.fingerprint import RowsSeen, rows_seen
 from rulewright.rules.assess.group_sums import GroupSums, Question, sum_groups
 from rulewright.rules.assess.grouping import Grouping, grouping, own_value_column, row_values
 from rulewright.rules.assess.labelled import labelled_table
 from rulewright.rules.assess.performance import review_budget
 from rulewright.rules.assess.share import Share, Sums
 from rulewright.rules.assess.tally import members_of
-from rulewright.rules.assess.verdicts import (
-    FAILING,
-    Rates,
-    rule_drift,
-    rule_verdict,
-    significance_level,
-)
-from rulewright.rules.decisions import decision_of
-from rulewright.rules.decisions.shares import expected_shares
+from rulewright.rules.assess.verdicts import PASSING
 from rulewright.rules.frames import as_kind, frame_kind
 from rulewright.rules.labels import class_index, plain_labels, usual_class
 from rulewright.rules.origin import HeldOut, Performance
-from rulewright.rules.rule import Label, Rule, Rules, rule_numbers
-from rulewright.runtime.errors import RulewrightError
+from rulewright.rules.rule import Label, Rules
+from rulewright.runtime.errors import RulewrightError, counted
 
 if TYPE_CHECKING:
     from narwhals import Implementation
@@ -39,39 +33,7 @@ Floats = NDArray[np.float64]
 
 RARE = 0.25  # Below this share of the rows, a class is a rare event.
 _MOST_CHECKS = 1_000_000
-
-
-class RuleCheck(NamedTuple):
-    """One rule on one group of rows. A figure is None where nothing defines it.
-
-    A rule's rows are those that it decides in a list, and otherwise all that it fires on. `rows`
-    and `events` count rows; shares and rates heed the weights.
-    """
-
-    rule: int  # From 1; 0 is the default rule.
-    text: str
-    label: Label  # The class that the rates are of.
-    train_rows: float | None
-    train_share: float | None
-    train_rate: float | None
-    train_lift: float | None
-    rows: int
-    share: float | None
-    drift: str | None
-    events: int | None = None
-    rate: float | None = None
-    low: float | None = None
-    high: float | None = None
-    lift: float | None = None
-    base_rate: float | None = None
-    recall: float | None = None
-    value: float | None = None
-    verdict: str | None = None  # With no labels, the drift.
-
-    @property
-    def fails(self) -> bool:
-        """The default rule takes whatever the others leave, so its verdict fails nothing."""
-        return self.rule > 0 and self.verdict in FAILING
+_TESTS = ("other", "unknown")
 
 
 class GroupCheck(NamedTuple):
@@ -82,6 +44,19 @@ class GroupCheck(NamedTuple):
     accuracy: float | None
     performance: Performance | None
     rules: tuple[RuleCheck, ...]  # In the model's order, with the default rule last.
+    checks: tuple[ModelCheck, ...]  # Of the model as a whole.
+    reviewed: float | None  # The share that is above the cutoff for the budget of all the rows,
+    reviewed_rate: Share | None  # and its rate.
+
+    @property
+    def judged(self) -> list[Check]:
+        """The checks that had enough rows for a verdict."""
+        checks: list[Check] = [*self.rules[:-1], *self.checks]
+        return [check for check in checks if check.fails or check.verdict in PASSING]
+
+    @property
+    def failing(self) -> list[Check]:
+        return [check for check in self.judged if check.fails]
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,6 +71,8 @@ class Monitoring:
     weighted: bool
     evaluation: Evaluation | None  # None if the rows have no labels.
     gains: Gains | None
+    seen: RowsSeen  # Only "other" and "unknown" rows are a test, and get verdicts.
+    onsets: tuple[Onset, ...]  # Where the groups are periods: what has failed since when.
     kind: Implementation | None = field(default=None, compare=False)
 
     @property
@@ -108,10 +85,20 @@ class Monitoring:
         return self.overall.performance
 
     @property
-    def failures(self) -> list[tuple[GroupCheck, RuleCheck]]:
-        """Each failing verdict, on all the rows and then in each group."""
-        groups = (self.overall, *self.groups)
-        return [(group, check) for group in groups for check in group.rules if check.fails]
+    def is_test(self) -> bool:
+        return self.seen in _TESTS
+
+    @property
+    def failures(self) -> list[tuple[GroupCheck, Check]]:
+        """Each failing verdict: on all the rows, in each group, and from some period on."""
+        found = [(one, check) for one in (self.overall, *self.groups) for check in one.failing]
+        groups = {one.group: one for one in self.groups}
+        return found + [(groups[start], check) for start, check in self.onsets]
+
+    @property
+    def fails(self) -> bool:
+        """Whether a rule has decayed, the flagged share has moved, or the rates are off."""
+        return bool(self.failures)
 
     def held_out(self, source: str) -> HeldOut:
         """The figures that a model file keeps of its test."""
@@ -121,11 +108,20 @@ class Monitoring:
         return HeldOut(source, self.overall.rows, 0, *accuracies, self.performance)
 
     def check_judged(self) -> None:
-        """Refuse to pass a model whose rules could not have failed."""
-        if unjudged := [check.rule for check in self.overall.rules[:-1] if check.verdict is None]:
+        """Refuse to pass a model that could not have failed."""
+        if not self.is_test:
             raise RulewrightError(
-                f"Rule {unjudged[0]} has no training counts, so it cannot be checked. Count it "
+                "The model has seen these rows, or some of them, so they cannot check it. Give "
+                "only rows that it was neither learned from nor counted on."
+            )
+        if uncounted := [one.rule for one in self.overall.rules[:-1] if one.train_rows is None]:
+            raise RulewrightError(
+                f"Rule {uncounted[0]} has no training counts, so it cannot be checked. Count it "
                 "first: `rulewright score MODEL DATA --out NEW.json`."
+            )
+        if not self.overall.judged:
+            raise RulewrightError(
+                f"Nothing could be judged on {counted(self.overall.rows, 'row')}. Give more rows."
             )
 
     def to_frame(self) -> Any:
@@ -134,7 +130,7 @@ class Monitoring:
 
         groups = self.groups or (self.overall,)
         checks = [check for group in groups for check in group.rules]
-        types: dict[str, Any] = dict.fromkeys(RuleCheck._fields, pl.Float64)
+        types: dict[str, Any] = dict.fromkeys(RuleCheck.__annotations__, pl.Float64)
         types |= dict.fromkeys(("rule", "rows", "events"), pl.Int64)
         types |= dict.fromkeys(("text", "drift", "verdict"), pl.String) | {"label": None}
         frame = pl.DataFrame(
@@ -155,8 +151,9 @@ class Monitoring:
         if found := self.performance:
             parts.append(f"ROC area {found.roc_area:.3f}")
             parts.append(f"recall {found.recall:.1%} at {100 * found.review:.3g}% reviewed")
-        failing = sorted({check.rule for _, check in self.failures})
-        return f"<Monitoring: {', '.join(parts)}; failing rules: {failing or 'none'}>"
+        failing = ", ".join(dict.fromkeys(check.name for _, check in self.failures)) or "nothing"
+        verdict = f"failing: {failing}" if self.is_test else f"no test, on {self.seen} rows"
+        return f"<Monitoring: {', '.join(parts)}; {verdict}>"
 
     def _repr_html_(self) -> str:
         from html import escape
@@ -218,12 +215,25 @@ def judge(
     kind: Implementation | None = None,
 ) -> Monitoring:
     head, ranked, is_labelled = question.head, tally.ranked, tally.counts is not None
-    checks = _checks(model, question, tally, groups.name if groups else None)
+    seen = (
+        "unknown" if tally.counts is None else rows_seen(model, tally.hashes, tally.counts.counts)
+    )
+    results, onsets = Checks(model, question, tally, groups).made()
+    if seen not in _TESTS:
+        results, onsets = [[one._replace(verdict=None) for one in own] for own in results], []
+    reviewed = None if ranked is None else ranked.reviewed(question.budget)
 
     def summary(group: Any, at: int, members: NDArray[np.intp] | None) -> GroupCheck:
+        checks = [own[at + 1] for own in results]
         rows, weight, *parts = tally.outcomes[:, at].tolist()
         flagged, events, right = (part / weight if weight else None for part in parts)
         own = ranked if ranked is None or members is None else ranked.take(members)
+        share = rate = None
+        if reviewed is not None and own is not None and weight:
+            taken = reviewed if members is None else reviewed[members]
+            share = float(taken.sum()) / weight
+            size = Sums(*next(iter(tally.totals.values()))).rate(at).rows * share
+            rate = Share(float(taken[own.events].sum() / taken.sum()), size) if size else None
         return GroupCheck(
             group,
             int(rows),
@@ -231,7 +241,10 @@ def judge(
             None if own is None else events,
             right if is_labelled else None,
             None if own is None or head is None else own.performance(model, head, question.budget),
-            tuple(checks[at]),
+            tuple(check for check in checks if isinstance(check, RuleCheck)),
+            tuple(check for check in checks if isinstance(check, ModelCheck)),
+            share,
+            rate,
         )
 
     labels = groups.labels if groups else []
@@ -245,6 +258,8 @@ def judge(
         tally.weighted,
         None if tally.counts is None else evaluation_of(model, classes, tally.counts),
         None if ranked is None else ranked.gains(),
+        seen,
+        tuple(onsets),
         kind,
     )
 
@@ -254,120 +269,6 @@ def _is_about(model: Rules, head: int | None) -> bool:
     if head is None or model.positive is not None:
         return head is not None
     return bool(model.class_counts) and model.class_counts[head] < RARE * sum(model.class_counts)
-
-
-def _checks(
-    model: Rules, question: Question, tally: GroupSums, by: str | None
-) -> list[list[RuleCheck]]:
-    """The rules' checks in each group, and last on all the rows."""
-    rules, heads = model.every_rule, question.heads(model)
-    totals, inside, n_groups = tally.totals, tally.inside, tally.inside.shape[-1] - 1
-    levels = [significance_level(model.n_rules * n_groups)] * n_groups
-    levels.append(significance_level(model.n_rules))
-    checks: list[list[RuleCheck]] = [[] for _ in levels]
-    names = zip(rule_numbers(model).tolist(), decision_of(model).texts(), strict=True)
-    classes = plain_labels(model.classes)
-    dependent = _dependent_rules(model, by)
-    for (number, text), rule, head, own in zip(names, rules, heads, inside, strict=True):
-        trained = _trained(model, rule, head)
-        parts = Sums(*own), Sums(*(totals[head] - own)), Sums(*totals[head])
-        for group, level in enumerate(levels):
-            check = _coverage(number, text, classes[head], trained, parts, group, level)
-            if group < n_groups and number in dependent:
-                check = check._replace(drift=None, verdict=None)
-            if tally.counts is not None:
-                check = _with_rates(check, trained, parts, group, level)
-                if not number and question.focus is not None:  # The rest claims no lift.
-                    check = check._replace(verdict=None)
-                if tally.has_values:
-                    check = check._replace(value=float(parts[0].value[group]))
-            checks[group].append(check)
-    return checks
-
-
-def _dependent_rules(model: Rules, column: str | None) -> set[int]:
-    """The numbers of the rules whose rows depend on a column, and so differ between its groups."""
-    testing = [
-        number
-        for number, rule in enumerate(model.rules, 1)
-        if any(test.column == column for test in rule.conditions)
-    ]
-    if not testing:
-        return set()
-    return {
-        0,
-        *(
-            range(testing[0], model.n_rules + 1)
-            if decision_of(model).counts_decided_rows
-            else testing
-        ),
-    }
-
-
-class _Trained(NamedTuple):
-    coverage: Share
-    rates: Rates
-    shown_rate: float | None  # As the printout has it. `rates` holds it smoothed.
-
-
-def _trained(model: Rules, rule: Rule, head: int) -> _Trained | None:
-    total = sum(model.class_counts)
-    if not rule.counts or not total:
-        return None
-    rows, events = sum(rule.counts), model.class_counts[head]
-    rest = max(0.0, total - rows)
-    outside = min(1.0, max(0.0, events - rule.counts[head]) / rest) if rest else 0.0
-    expected = float(expected_shares(model, rule)[head])
-    rates = Rates(Share(expected, rows), Share(outside, rest), events / total)
-    shown = None if not rows else rule.counts[head] / rows if model.positive is None else expected
-    return _Trained(Share(min(1.0, rows / total), total), rates, shown)
-
-
-_Parts = tuple[Sums, Sums, Sums]  # A rule's rows, the other rows, and all.
-
-
-def _coverage(
-    number: int,
-    text: str,
-    label: Label,
-    trained: _Trained | None,
-    parts: _Parts,
-    group: int,
-    level: float,
-) -> RuleCheck:
-    own, _, every = parts
-    now = every.share(float(own.weight[group]), group)
-    rows, share = int(own.rows[group]), now.share if now.rows else None
-    if trained is None:
-        return RuleCheck(number, text, label, None, None, None, None, rows, share, None)
-    coverage, rates, rate = trained
-    drift = rule_drift(coverage, now, level)
-    lift = rate / rates.base if rate is not None and rates.base else None
-    before = rates.inside.rows, coverage.share, rate, lift
-    return RuleCheck(number, text, label, *before, rows, share, drift, verdict=drift)
-
-
-def _with_rates(
-    check: RuleCheck, trained: _Trained | None, parts: _Parts, group: int, level: float
-) -> RuleCheck:
-    own, others, every = parts
-    now = Rates(own.rate(group), others.rate(group), every.rate(group).share)
-    verdict: str | None = None
-    if trained is not None:
-        verdict = "gone" if check.drift == "gone" else rule_verdict(trained.rates, now, level)
-    all_events = float(every.hit_weight[group])
-    check = check._replace(
-        events=int(own.hits[group]),
-        base_rate=now.base if every.rows[group] else None,
-        recall=float(own.hit_weight[group]) / all_events if all_events else None,
-        verdict=verdict,
-    )
-    rate, rows = now.inside
-    if not rows:
-        return check
-    low, high = now.inside.interval()
-    lift = rate / now.base if now.base else None
-    return check._replace(rate=rate, low=float(low), high=float(high), lift=lift)
 
 
 def stability_index(group: GroupCheck) -> float | None:

@@ -98,6 +98,13 @@ class Ranked(NamedTuple):
     def gains(self) -> Gains:
         return gains(self.scores, self.events, self.weights, self.values)
 
+    def reviewed(self, review: float) -> Floats:
+        """Each row's weight within this top share of the rows. Ties count in proportion."""
+        _, steps = np.unique(-self.scores, return_inverse=True)
+        sizes = np.bincount(steps, self.weights)
+        room = review * sizes.sum() - (sizes.cumsum() - sizes)
+        return np.asarray(self.weights * (room / np.where(sizes, sizes, 1)).clip(0, 1)[steps])
+
     def performance(self, model: Rules, positive: int, review: float) -> Performance | None:
         flagged = gains(self.flagged, self.events, self.weights * self.flagged, self.values)
         return performance_of(model, positive, self.gains(), flagged, review)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rulewright.rules.assess.fingerprint import hashed_columns, sum_of_hashes, with_digest
+from rulewright.rules.assess.fingerprint import RowHashes, training_hashes, with_hashes
 from rulewright.rules.assess.grouping import own_value_column, row_values
 from rulewright.rules.assess.labelled import LabelledTable, labelled_table, training_table
 from rulewright.rules.assess.luck import with_expected_rates
@@ -26,7 +26,6 @@ from rulewright.rules.rule import (
     used_columns,
 )
 from rulewright.runtime.errors import RulewrightError
-from rulewright.tables.align import align
 from rulewright.tables.convert import TrainingSet
 from rulewright.tables.survey import Surveyed
 from rulewright.tables.weights import (
@@ -80,26 +79,26 @@ def count_parts(model: AnyRules, whole: Surveyed, counted: NDArray[np.bool_]) ->
     names = [column.name for column in used_columns(model)]
     names += [model.value_column] if model.value_column not in ("", *names) else []
 
-    def total_for(model: Rules) -> tuple[Tally, int]:
-        tallies, hashes = zip(*whole.map(partial(_tally_part, model, counted), names), strict=True)
-        return reduce(Tally.plus, tallies), sum(hashes)
+    def total_for(model: Rules) -> tuple[Tally, RowHashes]:
+        count = partial(_tally_part, model, counted, whole.table.n_rows)
+        tallies, hashes = zip(*whole.map(count, names), strict=True)
+        return reduce(Tally.plus, tallies), reduce(RowHashes.plus, hashes)
 
     total, hashes = total_for(model)
     found = _with_tally(model, total, has_values=bool(model.value_column))
     if decision_of(found).order != decision_of(model).order:  # A set's counts say which decides.
         total, _ = total_for(found)
-    return with_digest(_with_decided(found, total), whole.table.n_rows, hashes)
+    return with_hashes(_with_decided(found, total), hashes)
 
 
 def _tally_part(
-    model: Rules, counted: NDArray[np.bool_], part: TrainingSet, _: int
-) -> tuple[Tally, int]:
+    model: Rules, counted: NDArray[np.bool_], n_rows: int, part: TrainingSet, _: int
+) -> tuple[Tally, RowHashes]:
     table = part.table._replace(named=True)
     weights = exact_weights(part.weights, part.labels.codes, counted)
     rows = training_table(model, TrainingSet(table, part.labels, weights))
     values = row_values(table, model.value_column) if model.value_column else None
-    hashed = [column for column in table.columns if column.name in hashed_columns(model)]
-    return tally(model, rows, values), sum_of_hashes(rows.true, align(table, hashed).values)
+    return tally(model, rows, values), training_hashes(model, rows.table, rows.true, n_rows)
 
 
 def with_training_rates(model: AnyRules, training: TrainingSet) -> AnyRules:

@@ -1,20 +1,31 @@
-"""Whether a rule still holds on new rows, and whether it still fires as often."""
+"""Whether new rows bear a figure out. The training figure is a sample too, with its own noise."""
 
+import math
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from rulewright.rules.assess.share import Share
 
 RuleVerdict = Literal["holds", "weaker", "gone", "too few rows"]
 Drift = Literal["steady", "more often", "less often", "gone", "too few rows"]
-FAILING = frozenset({"weaker", "gone", "more often", "less often"})
+Level = Literal["holds", "too high", "too low", "over budget", "too few rows"]
+PASSING = frozenset({"holds", "steady"})
+FAILING = frozenset(
+    {"weaker", "gone", "more often", "less often", "too high", "too low", "over budget"}
+)
 
-# The chance of a false alarm on all the rows, and as much again among the groups.
-_FALSE_ALARMS = 0.025
+# The chances of a false alarm on all the rows, which each kind's checks share (Bonferroni).
+RULE_ALARMS, QUEUE_ALARMS, RATE_ALARMS = 0.015, 0.01, 0.005
+IN_GROUPS = 0.25  # So much again goes to the groups, and to the spans from a period to the last.
+
 _TOLERANCE = 0.25  # The share of its lead over the base rate that a rule may lose.
-_DRIFT_ODDS = 1.5
+_ODDS = 1.5  # A share or a rate may move by this factor.
+_BUDGET_ODDS = 1.2
+_HARMLESS = 0.03  # No rate is off by less than this, or than half the rarer side's base rate.
 _LEAST_ROWS = 10
 _LEAST_EXPECTED = 5
 _PRIOR_EVENTS = 5  # Few other rows say little about how the base rate has moved.
+_RECOVERED = 3.0  # A log likelihood ratio.
 
 
 class Rates(NamedTuple):
@@ -28,17 +39,13 @@ class Rates(NamedTuple):
         return Rates(self.inside.flipped(), self.outside.flipped(), 1 - self.base)
 
 
-def significance_level(n_checks: int) -> float:
-    """Each check's share of the false alarms, by Bonferroni's correction."""
-    return _FALSE_ALARMS / max(1, n_checks)
-
-
 def rule_verdict(trained: Rates, now: Rates, level: float) -> RuleVerdict:
     """Judge a rule's rate against what it should be, given how the other rows' rate has moved."""
     if trained.inside.share < trained.base:  # The rule's claim is that the class is scarce.
         trained, now = trained.flipped(), now.flipped()
+        level /= 4  # Many rules of the usual class are leftovers, whose few events were luck.
     rate, rows = now.inside
-    if not rows:
+    if not rows or not trained.inside.rows:
         return "too few rows"
     moved = _moved(trained.inside.share, trained.outside, now.outside)
     base = min(now.base, max(trained.base, _moved(trained.base, trained.outside, now.outside)))
@@ -46,7 +53,9 @@ def rule_verdict(trained: Rates, now: Rates, level: float) -> RuleVerdict:
     expected = min(moved, trained.inside.share) if trained.inside.share > base else moved
     lead, low = max(0.0, expected - base), now.inside.interval()[0]
     tolerated = _TOLERANCE * max(lead, min(expected, 1 - expected) / 2)
-    if rate < expected - tolerated and _at_most(rate * rows, rows, expected) < level:
+    if rate < expected - tolerated:
+        if _chance(Share(expected, trained.inside.rows), now.inside) >= level:
+            return "too few rows"
         return "gone" if low <= base + lead / 20 and rate <= base + lead / 3 else "weaker"
     shown = low > base and rate >= base + lead / 2 and rows >= _LEAST_ROWS
     return "holds" if shown or rows * expected * (1 - expected) >= 25 else "too few rows"
@@ -54,18 +63,83 @@ def rule_verdict(trained: Rates, now: Rates, level: float) -> RuleVerdict:
 
 def rule_drift(trained: Share, now: Share, level: float) -> Drift:
     """Compare the share of the rows that a rule has now with its share of the training rows."""
-    if not now.rows or not trained.rows:
-        return "too few rows"
-    up, down = now.share * (1 - trained.share), trained.share * (1 - now.share)
-    # Of the rows on the rule's rarer side, each sample should have its part.
-    rarer = (trained, now) if trained.share < 0.5 else (trained.flipped(), now.flipped())
-    before, after = (share * rows for share, rows in rarer)
-    part, both = now.rows / (trained.rows + now.rows), before + after
-    chance = 2 * min(_at_most(after, both, part), _at_most(before, both, 1 - part))
-    if chance < level and max(up, down) > _DRIFT_ODDS * min(up, down):
-        return "more often" if up > down else "less often" if now.share else "gone"
+    if _exceeds(now, trained):
+        return "more often" if _chance(now, trained) < level / 2 else "too few rows"
+    if _exceeds(trained, now):
+        fall: Drift = "less often" if now.share else "gone"
+        return fall if _chance(trained, now) < level / 2 else "too few rows"
     shown = now.share and trained.share * now.rows >= _LEAST_EXPECTED
     return "steady" if shown else "too few rows"
+
+
+def queue_verdict(trained: Share, budget: float | None, now: Share, level: float) -> Level:
+    """A queue may grow up to its budget. One that dries up is as sure a sign of a fault."""
+    most = Share(max(trained.share, budget or 0.0), trained.rows)
+    if _exceeds(now, most, _ODDS if budget is None else _BUDGET_ODDS):
+        return _if_sure("too high" if budget is None else "over budget", now, most, 0.8 * level)
+    if _exceeds(trained, now):
+        return _if_sure("too low", trained, now, 0.2 * level)
+    return _shown(most.share, now)
+
+
+def rate_verdict(expected: Share, now: Share, base: float, level: float) -> Level:
+    """Compare the rate of some rows with the mean of the rates that the model gives them."""
+    gap, lead = now.share - expected.share, expected.share - base
+    # Rates are modest on purpose, so rows may stand out by half as much again as was said.
+    modesty = abs(lead) / 2 if gap * lead > 0 else 0.0
+    if abs(gap) > max(modesty, min(_HARMLESS, base / 2, (1 - base) / 2)):
+        if _exceeds(now, expected):
+            return _if_sure("too high", now, expected, level / 2)
+        if _exceeds(expected, now):
+            return _if_sure("too low", expected, now, level / 2)
+    return _shown(expected.share, now)
+
+
+def onset(expected: Sequence[float], found: Sequence[Share], failing: Sequence[bool]) -> int | None:
+    """Of the spans from each period to the last, the failing one that a change fits best.
+
+    This is Page's estimate. None if no span fails, or if a later one is clearly as expected again.
+    """
+    if not (starts := [at for at, fails in enumerate(failing) if fails]):
+        return None
+    start = max(starts, key=lambda at: _surprise(found[at], expected[at]))
+    gap = found[start].share - expected[start]
+    later = zip(found[start + 1 :], expected[start + 1 :], strict=True)
+    gains = (_surprise(now, usual + gap) - _surprise(now, usual) for now, usual in later)
+    return None if any(gain > _RECOVERED for gain in gains) else start
+
+
+def _shown(expected: float, now: Share) -> Level:
+    enough = now.rows * min(expected, 1 - expected) >= _LEAST_EXPECTED
+    return "holds" if enough else "too few rows"
+
+
+def _if_sure(verdict: Level, high: Share, low: Share, level: float) -> Level:
+    return verdict if _chance(high, low) < level else "too few rows"
+
+
+def _exceeds(high: Share, low: Share, odds: float = _ODDS) -> bool:
+    return high.share * (1 - low.share) > odds * low.share * (1 - high.share)
+
+
+def _chance(high: Share, low: Share) -> float:
+    """That of two samples of one share, the first comes out so much higher: a one-sided G-test."""
+    if not high.rows or not low.rows or high.share <= low.share:
+        return 1.0
+    pooled = (high.share * high.rows + low.share * low.rows) / (high.rows + low.rows)
+    # A quarter of a row towards each other keeps the level where there are few events.
+    high = Share(max(pooled, high.share - 0.25 / high.rows), high.rows)
+    low = Share(min(pooled, low.share + 0.25 / low.rows), low.rows)
+    return math.erfc(math.sqrt(_surprise(high, pooled) + _surprise(low, pooled))) / 2
+
+
+def _surprise(found: Share, expected: float) -> float:
+    """The log of how much likelier a sample is at its own share than at the expected one."""
+    expected = min(max(expected, 1e-12), 1 - 1e-12)
+    sides = (found.share, expected), (1 - found.share, 1 - expected)
+    return max(
+        0.0, found.rows * sum(own * math.log(own / usual) for own, usual in sides if own > 0)
+    )
 
 
 def _moved(rate: float, before: Share, after: Share) -> float:
@@ -77,10 +151,3 @@ def _moved(rate: float, before: Share, after: Share) -> float:
     ratio = new / before.share
     odds_ratio = ratio * (1 - before.share) / (1 - new)
     return min(rate * ratio, rate * odds_ratio / (1 - rate + rate * odds_ratio))
-
-
-def _at_most(hits: float, rows: float, chance: float) -> float:
-    """The binomial probability of so few hits. Effective rows need not be whole."""
-    from scipy.special import betainc
-
-    return float(betainc(rows - hits, hits + 1, 1 - chance)) if hits < rows else 1.0

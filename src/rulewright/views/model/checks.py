@@ -1,11 +1,12 @@
 """The verdicts on a model's rules, and how well it ranks, as text for a terminal and as JSON."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
 
-from rulewright.rules.assess.monitor import GroupCheck, Monitoring, RuleCheck, stability_index
+from rulewright.rules.assess.checks import Check, ModelCheck, Onset, RuleCheck
+from rulewright.rules.assess.monitor import GroupCheck, Monitoring, stability_index
 from rulewright.rules.decisions import decision_of
 from rulewright.rules.json_format import json_value
 from rulewright.rules.origin import Performance
@@ -17,6 +18,23 @@ from rulewright.views.terminal import printable, text_table
 
 _MOST_NAMED = 10
 _MOST_GROUP_LINES = 200
+_WORSE = "Expect the model to do worse on new rows."
+# What comes first where the rows are no test: a statement, and what follows from it.
+SEEN_WORDS = {
+    "training": ("These are the model's training rows, so they test nothing.", _WORSE),
+    "partly training": (
+        "Some of these rows are among the model's training rows, so they are no test.",
+        "Leave those out to have verdicts.",
+    ),
+    "probably training": (
+        "These are probably the model's training rows, as its counts are just theirs.",
+        _WORSE,
+    ),
+    "counted": (
+        "The model's rates were counted on these rows, so there is nothing to hold them against.",
+        "The other figures are fair only if the rules were learned from other rows.",
+    ),
+}
 
 
 def percent_or_dash(share: float | None) -> str:
@@ -39,6 +57,11 @@ def amount_text(rows: float | None) -> str:
 
 def group_name(group: GroupCheck) -> str:
     return "(missing)" if group.group is None else category_text(group.group)
+
+
+def onset_name(result: Monitoring, onset: Onset) -> str:
+    """A bare number would not read as a period."""
+    return f"{result.by} " * isinstance(onset.group, int) + category_text(onset.group)
 
 
 def performance_lines(found: Performance) -> Iterator[str]:
@@ -72,13 +95,15 @@ def performance_json(found: Performance | None) -> dict[str, Any]:
 def checks_text(model: Rules, result: Monitoring) -> str:
     """Each rule's training figures beside its new ones, and then each group's."""
     labelled, overall = result.evaluation is not None, result.overall
-    parts = [_rates_table(overall) if labelled else _drift_table(overall)]
+    parts = [_rates_table(result) if labelled else _drift_table(overall)]
     if (
         not labelled
         and decision_of(model).counts_decided_rows
         and (index := stability_index(overall)) is not None
     ):
         parts.append(f"Population stability index over the rules: {index:.3f}.")
+    if result.is_test and overall.checks:
+        parts.append(_model_table(overall))
     if result.groups:
         parts += [_groups_table(result), _group_rules_table(result)]
     return "\n\n".join(filter(None, parts))
@@ -96,7 +121,12 @@ def _new_cells(check: RuleCheck) -> list[str]:
     return [f"{check.rows:,}", percent_or_dash(check.rate), _interval(check), lift_text(check.lift)]
 
 
-def _rates_table(group: GroupCheck) -> str:
+def _rates_table(result: Monitoring) -> str:
+    group = result.overall
+    since = {
+        one.check.name: f"{one.check.verdict} since {onset_name(result, one)}"
+        for one in result.onsets
+    }
     valued = ["value"] * any(check.value is not None for check in group.rules)
     rows = (
         [
@@ -105,16 +135,25 @@ def _rates_table(group: GroupCheck) -> str:
             amount_text(check.train_rows),
             percent_or_dash(check.train_rate),
             lift_text(check.train_lift),
+            percent_or_dash(check.expected),
             *_new_cells(check),
             *(amount_text(check.value) for _ in valued),
-            check.verdict or "-",
+            since.get(check.name, check.verdict or "-"),
         ]
         for check in group.rules
         if check.rule or check.rows or check.train_rows
     )
-    header = ["rule", "class", "trained on", "rate", "lift", "rows now", "rate", "95% interval"]
-    align = "rl" + "r" * (7 + len(valued)) + "l"
-    return text_table([*header, "lift", *valued, "verdict"], rows, align)
+    header = ["rule", "class", "training rows", "rate", "lift", "expected", "rows now", "rate"]
+    align = "rl" + "r" * (8 + len(valued)) + "l"
+    return text_table([*header, "95% interval", "lift", *valued, "verdict"], rows, align)
+
+
+def _model_table(group: GroupCheck) -> str:
+    rows = (
+        [one.name, f"{one.rows:,}", *map(percent_or_dash, (one.expected, one.found)), one.verdict]
+        for one in group.checks
+    )
+    return text_table(["whole model", "of rows", "expected", "found", "verdict"], rows, "lrrrl")
 
 
 def _drift_cells(check: RuleCheck) -> list[str]:
@@ -130,16 +169,55 @@ def _drift_table(group: GroupCheck) -> str:
     return text_table(["rule", *_DRIFT_HEADER, ""], rows, "rrrrll")
 
 
-def failing_text(group: GroupCheck) -> str:
-    """The rules that fail in a group, as in "rules 2, 5 gone; rule 3 weaker"."""
+def failing_text(checks: Iterable[Check]) -> str:
+    """As in "rules 2, 5 gone; rule 3 weaker; flagged share too high"."""
     numbers: dict[str | None, list[int]] = {}
-    for check in group.rules:
-        if check.fails:
+    others = []
+    for check in checks:
+        if isinstance(check, RuleCheck):
             numbers.setdefault(check.verdict, []).append(check.rule)
-    return "; ".join(
-        f"rule{'s' * (len(rules) > 1)} {_some(rules)} {verdict}"
-        for verdict, rules in numbers.items()
-    )
+        else:
+            others.append(f"{check.name} {check.verdict}")
+    rules = (f"rule{'s' * (len(own) > 1)} {_some(own)} {word}" for word, own in numbers.items())
+    return "; ".join([*rules, *others])
+
+
+def group_verdicts(result: Monitoring) -> list[str]:
+    """Each group's in words. A period too short to tell shares the verdict of its span."""
+    starts: dict[Any, list[Check]] = {}
+    for start, check in result.onsets:
+        starts.setdefault(start, []).append(check)
+    since: list[Check] = []
+    verdicts = []
+    for group in result.groups:
+        since = [] if group.group is None else since + starts.get(group.group, [])
+        failing = failing_text({check.name: check for check in (*group.failing, *since)}.values())
+        asked = any(check.verdict for check in group.rules[:-1] + group.checks)
+        verdicts.append(failing or ("holds" if group.judged else "too few rows" if asked else "-"))
+    return verdicts
+
+
+def failure_lines(result: Monitoring) -> Iterator[str]:
+    """Why `--check` fails, and since when. There are none if it does not."""
+    if failing := failing_text(result.overall.failing):
+        yield f"Failing: {failing}."
+    for onset in result.onsets[:_MOST_NAMED]:
+        start = onset_name(result, onset)
+        yield f"Since {start}: {failing_text([onset.check])}, {_gap(onset.check)}."
+    if groups := [group for group in result.groups if group.failing]:
+        what = first_few(dict.fromkeys(c.name for one in groups for c in one.failing), _MOST_NAMED)
+        where = first_few(map(group_name, groups), _MOST_NAMED)
+        yield f"Failing in {len(groups):,} of {len(result.groups):,} groups ({what}): {where}."
+
+
+def _gap(check: Check) -> str:
+    if isinstance(check, ModelCheck):
+        found, of, expected = check.found, counted(check.rows, "row"), check.expected
+    elif check.rate is None:
+        found, of, expected = check.share, "the rows", check.train_share
+    else:
+        found, of, expected = check.rate, counted(check.rows, "row"), check.expected
+    return f"with {percent_or_dash(found)} of {of} where {percent_or_dash(expected)} was expected"
 
 
 def _some(numbers: list[int]) -> str:
@@ -160,8 +238,9 @@ def _groups_table(result: Monitoring) -> str:
             shown["accuracy"] = percent_or_dash(group.accuracy)
         return shown
 
-    header = [result.by or "group", *cells(result.overall), "failing"]
-    rows = ([group_name(g), *cells(g).values(), failing_text(g)] for g in result.groups)
+    header = [result.by or "group", *cells(result.overall), "verdict"]
+    verdicts = zip(result.groups, group_verdicts(result), strict=True)
+    rows = ([group_name(group), *cells(group).values(), word] for group, word in verdicts)
     return text_table(header, rows, "l" + "r" * (len(header) - 2) + "l")
 
 
@@ -189,12 +268,7 @@ def _group_rules_table(result: Monitoring) -> str:
 
 def check_remarks(result: Monitoring) -> list[str]:
     """A sentence for each thing that a reader of the verdicts must not miss."""
-    rules, found = result.overall.rules[:-1], []
-    if failing := failing_text(result.overall):
-        found.append(f"Failing: {failing}.")
-    if groups := [group_name(group) for group in result.groups if failing_text(group)]:
-        named = printable(first_few(groups, _MOST_NAMED))
-        found.append(f"Rules fail in {len(groups):,} of {len(result.groups):,} groups: {named}.")
+    rules, found = result.overall.rules[:-1], list(map(printable, failure_lines(result)))
     if empty := [check.rule for check in rules if _caught_nothing(check)]:
         found.append(
             f"{counted(len(empty), 'rule')} of {len(rules):,} caught nothing: {_some(empty)}."
@@ -227,7 +301,14 @@ def groups_json(result: Monitoring) -> dict[str, Any]:
             **performance_json(group.performance),
             "rules": list(map(check_json, group.rules[:-1])),
             "default": check_json(group.rules[-1]),
+            "checks": [check._asdict() for check in group.checks],
         }
         for group in result.groups
     ]
-    return {"failing": bool(result.failures), "by": result.by, "groups": groups}
+    since = [
+        {"group": json_value(start), "name": check.name, "verdict": check.verdict}
+        for start, check in result.onsets
+    ]
+    checks = [check._asdict() for check in result.overall.checks]
+    verdicts = {"seen": result.seen, "checks": checks, "failing": result.fails, "since": since}
+    return verdicts | {"by": result.by, "groups": groups}

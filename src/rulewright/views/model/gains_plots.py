@@ -1,6 +1,6 @@
 """The gains chart of a ranking, and how a model's rates move from group to group."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,6 +18,8 @@ from rulewright.views.style import BLUE, GREEN, GREY, INK, VERMILION, literal, n
 _SIZE = 4.5, 3.7  # Inches: small, so that the text stays legible on a phone.
 _MOST_POINTS = 400
 _MOST_TICKS = 12
+_MOST_RULES = 6
+_MOST_MARKED = 40  # With more groups, markers and intervals would hide the line.
 _OTHER_LINES = (VERMILION, "dashed"), (GREEN, "dashdot"), (GREY, "solid")
 
 
@@ -51,22 +53,44 @@ def gains_figure(
     return figure
 
 
-def groups_figure(result: Monitoring) -> Figure:
-    """The rate among flagged rows above the base rate. If only the gap closes, the rules decay."""
-    figure = new_figure(*_SIZE)
-    ax, groups = figure.add_subplot(), result.groups
+def group_figures(result: Monitoring) -> Iterator[Figure]:
+    """The rows reviewed above the base rate, and then each rule, the failing ones first."""
+    if len(groups := result.groups) < 2:
+        return
+    ax = new_figure(*_SIZE).add_subplot()
     if result.performance is None:
-        lines = {"accuracy": [group.accuracy for group in groups]}
+        ax.plot(np.array([one.accuracy for one in groups], float), color=BLUE, label="accuracy")
     else:
-        precisions = [g.performance.flagged_precision if g.performance else None for g in groups]
-        lines = {"rate among flagged rows": precisions} if any(precisions) else {}
-        lines["base rate"] = [group.base_rate for group in groups]
-    marker = "o" if len(groups) <= 40 else ""
-    for label, shares in lines.items():
-        color, dashes = (INK, "dashed") if label == "base rate" else (BLUE, "solid")
-        ax.plot(
-            np.array(shares, np.float64), color=color, ls=dashes, marker=marker, ms=4, label=label
+        rates = [one.reviewed_rate for one in groups]
+        _plot_rates(
+            ax, [rate and (rate.share, *rate.interval()) for rate in rates], "rows reviewed"
         )
+    yield _by_group(ax, result, [one.base_rate for one in groups])
+    failing = {check.name for _, check in result.failures}
+    rated = [check for check in result.overall.rules[:-1] if check.expected is not None]
+    for rule in sorted(rated, key=lambda check: check.name not in failing)[:_MOST_RULES]:
+        ax = new_figure(_SIZE[0], 2.6).add_subplot()
+        own = [group.rules[rule.rule - 1] for group in groups]
+        _plot_rates(ax, [(one.rate, one.low, one.high) for one in own], rule.name)
+        ax.axhline(rule.expected or 0.0, color=VERMILION, lw=1, label="expected")
+        yield _by_group(ax, result, [one.base_rate for one in own])
+
+
+def _plot_rates(ax: Axes, rates: Sequence[Sequence[float | None] | None], label: str) -> None:
+    """Each is a rate and the ends of its interval."""
+    rate, low, high = np.array([one or [None] * 3 for one in rates], np.float64).T
+    is_marked = len(rate) <= _MOST_MARKED
+    ax.plot(rate, color=BLUE, marker="o" * is_marked, ms=4, label=label)
+    if is_marked:
+        ax.vlines(range(len(rate)), low, high, color=BLUE, alpha=0.35, lw=2.5)
+    else:
+        ax.fill_between(range(len(rate)), low, high, color=BLUE, alpha=0.2, lw=0)
+
+
+def _by_group(ax: Axes, result: Monitoring, base_rates: Sequence[float | None]) -> Figure:
+    groups = result.groups
+    if any(base_rates):
+        ax.plot(np.array(base_rates, np.float64), color=INK, ls="dashed", label="base rate")
     names = [literal(group_name(group), longest=14) for group in groups]
     ax.xaxis.set_major_locator(MaxNLocator(_MOST_TICKS + 1, integer=True, min_n_ticks=1))
     ax.xaxis.set_major_formatter(
@@ -77,8 +101,9 @@ def groups_figure(result: Monitoring) -> Figure:
     ax.set(xlim=(-0.5, len(groups) - 0.5), xlabel=literal(result.by, longest=40))
     ax.set_ylim(0, ax.get_ylim()[1] * 1.05)
     _finish(ax)
-    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False, fontsize=9)
-    return figure
+    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=3, frameon=False, fontsize=9)
+    assert isinstance(ax.figure, Figure)
+    return ax.figure
 
 
 def _finish(ax: Axes) -> None:

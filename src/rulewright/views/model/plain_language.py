@@ -1,16 +1,20 @@
 """Rules, and how a model was made, in words for readers who do not program."""
 
+from ast import literal_eval
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import date
 from itertools import groupby
 from typing import NamedTuple
 
+from rulewright.rules.labels import usual_class
 from rulewright.rules.model import RuleModel
 from rulewright.rules.origin import CutNote
 from rulewright.rules.rule import Condition, Rule
 from rulewright.rules.text.lexer import number_text
 from rulewright.runtime.errors import counted
 from rulewright.tables.columns import category_text
+from rulewright.views.model.rule_layout import LONGEST_SET, SHOWN_OF_SET
 
 KIND_WORDS = {
     "numeric": "numbers",
@@ -35,6 +39,7 @@ _TESTS = {
 _DATE_TESTS = _TESTS | {"<=": "is no later than", "<": "is before", ">": "is after"}
 _DATE_TESTS[">="] = "is no earlier than"
 _KINDS = {"list": "An ordered list", "set": "An unordered set", "scorecard": "A scorecard"}
+_NEVER = {"increasing": "falls", "decreasing": "rises"}
 _SETTINGS = {
     "max_rules": "Most rules allowed",
     "max_conditions": "Most conditions in a rule",
@@ -44,6 +49,11 @@ _SETTINGS = {
     "columns": "Columns allowed",
     "positive": "Rules learned for",
     "random_state": "Random seed",
+    "max_total_conditions": "Most conditions in all",
+    "min_precision": "Least precision",
+    "review": "Share of the rows that can be reviewed",
+    "round_to": "Thresholds rounded to",
+    "value": "Amounts to catch",
 }
 
 
@@ -57,6 +67,17 @@ def clauses(rule: Rule) -> list[tuple[str, list[Phrase]]]:
     """Each column that a rule tests, and what must hold of it."""
     groups = groupby(rule.conditions, lambda condition: condition.column)
     return [(column, list(map(_phrase, tests))) for column, tests in groups]
+
+
+def band_words(rule: Rule) -> str:
+    """As in "above 5 and at most 9"."""
+    parts = []
+    for words, values, quoted in map(_phrase, rule.conditions):
+        shown = values[:SHOWN_OF_SET] if values[LONGEST_SET:] else values
+        listed = ", ".join(f"“{value}”" if quoted else value for value in shown)
+        more = f" or {len(values) - len(shown):,} more" * (shown != values)
+        parts.append(f"{words[len('is ') :]} {listed}{more}".strip())
+    return " and ".join(parts)
 
 
 def _phrase(condition: Condition) -> Phrase:
@@ -88,8 +109,7 @@ def model_facts(model: RuleModel, class_names: Sequence[str]) -> Iterator[tuple[
     yield from ((title, _plain(fact)) for title, fact in facts.items() if fact)
     named = dict(zip(map(str, model.classes), class_names, strict=False))
     for name, given in origin.settings.items():
-        value = named.get(str(given), given) if name == "positive" else given
-        yield _SETTINGS.get(name, name.replace("_", " ").capitalize()), _plain(value)
+        yield from _setting(model, name, _as_given(given), named)
     if model.class_weights:
         pairs = zip(class_names, model.class_weights, strict=False)
         weights = [f"{label}: {_plain(weight)}" for label, weight in pairs]
@@ -100,6 +120,39 @@ def model_facts(model: RuleModel, class_names: Sequence[str]) -> Iterator[tuple[
         yield "Adjusted after learning", _cut_words(origin.cut)
     if origin.version:
         yield "Learned with", f"Rulewright {origin.version}"
+
+
+def _as_given(recorded: object) -> object:
+    """A model's file has a list or a dict of settings as the text of one."""
+    if isinstance(recorded, str) and recorded.startswith(("[", "{", "(")):
+        with suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+            return literal_eval(recorded)
+    return recorded
+
+
+def _setting(
+    model: RuleModel, name: str, value: object, named: dict[str, str]
+) -> Iterator[tuple[str, str]]:
+    risk, directions = usual_class(model), {name: value}
+    if name == "monotonic_cst":  # Its signs are for the second class.
+        names = (column.name for column in model.columns)
+        listed = zip(names, value, strict=False) if isinstance(value, list | tuple) else ()
+        signs = value if isinstance(value, dict) else dict(listed)
+        ways = {"increasing": 1 if risk else -1, "decreasing": -1 if risk else 1}
+        found = {way: [x for x in signs if signs[x] == sign] for way, sign in ways.items()}
+        directions = {way: columns for way, columns in found.items() if columns}
+    if risk is not None and directions and directions.keys() <= _NEVER.keys():
+        event = named[str(model.classes[risk])]
+        for way, columns in directions.items():
+            yield f"The risk of “{event}” never {_NEVER[way]} as these grow", _plain(columns)
+        return
+    if name == "positive":
+        value = named.get(str(value), value)
+    elif name == "round_to" and value in ("auto", {"auto": "auto"}):
+        value = "round numbers, where the data cannot tell them from the best"
+    elif name in ("review", "min_precision") and isinstance(value, float):
+        value = f"{100 * value:.3g}%"
+    yield _SETTINGS.get(name, name.replace("_", " ").capitalize()), _plain(value)
 
 
 def _cut_words(cut: CutNote) -> str:
@@ -113,6 +166,8 @@ def _cut_words(cut: CutNote) -> str:
 
 
 def _plain(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key}: {_plain(one)}" for key, one in value.items())
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, int | float):

@@ -13,7 +13,7 @@ from rulewright.rules.rule import Rules
 from rulewright.rules.text.phrases import band_texts, scale_text
 from rulewright.rules.text.printer import rates_by_total, shared_text
 from rulewright.tables.weights import effective_rows
-from rulewright.views.model.rule_layout import with_short_sets
+from rulewright.views.model import plain_language
 
 
 class BandRow(NamedTuple):
@@ -64,7 +64,7 @@ def _columns(model: Rules) -> Iterator[ColumnBands]:
         rows = [
             BandRow(
                 at,
-                with_short_sets(texts[at]),
+                plain_language.band_words(rule) if texts[at] != "other" else "any other",
                 rule.points,
                 "" if rule.name == name else rule.name,
                 "" if rule.comment == comment else rule.comment,
@@ -84,7 +84,7 @@ def _ranges(model: Rules, rows: LabelledTable) -> Iterator[TotalRange]:
     for inside in (ranges == one for one in np.unique(ranges)):
         own, shares = totals[inside], weights[inside] / weights[inside].max()
         shares /= shares.sum()
-        rate, effective = min(1.0, float(shares @ events[inside])), effective_rows(shares)
+        rate, effective = float(np.average(events[inside], weights=shares)), effective_rows(shares)
         expected = float(shares @ model.scale.rate(own))
         interval = Share(rate, effective).interval()
         yield TotalRange(int(own.min()), int(own.max()), len(own), expected, rate, interval)

@@ -3,17 +3,22 @@
 import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from rulewright.learning.task import rarest_first
 from rulewright.rules.assess.confusion import Confusion
-from rulewright.rules.assess.fingerprint import is_training_data
 from rulewright.rules.assess.labelled import LabelledTable
 from rulewright.rules.assess.monitor import Monitoring
-from rulewright.rules.assess.performance import at_budget_of, held_out, training_rows
+from rulewright.rules.assess.performance import (
+    USUAL_REVIEW,
+    at_budget_of,
+    held_out,
+    stated_review,
+    training_rows,
+)
 from rulewright.rules.assess.protected import GroupReport, groups_if_any
 from rulewright.rules.assess.share import Share
 from rulewright.rules.decisions import decision_of, first_match_of
@@ -27,7 +32,7 @@ from rulewright.tables.columns import category_text
 from rulewright.tables.table import CODED_KINDS, MISSING
 from rulewright.tables.weights import effective_rows
 from rulewright.views.model import checks, plain_language
-from rulewright.views.model.gains_plots import gains_figure, groups_figure
+from rulewright.views.model.gains_plots import gains_figure, group_figures
 from rulewright.views.model.points_table import points_view
 from rulewright.views.model.protected import CAUTION, sections
 from rulewright.views.model.rule_layout import LONGEST_SET, SHOWN_OF_SET
@@ -38,14 +43,11 @@ from rulewright.views.style import literal, new_figure
 
 _MOST_PATHS = 6
 
-RowsSeen = Literal["training", "probably training", "other", "unknown"]
-
 
 @dataclass(frozen=True)
 class Report:
     html: str
     result: Monitoring
-    provenance: RowsSeen
     groups: GroupReport | None
 
 
@@ -136,13 +138,12 @@ def make_report(
         assert rows is not None and result.evaluation is not None
         confusion = result.evaluation.confusion
         names = _class_names(model, confusion, class_names or {})
-        provenance = _provenance(model, confusion, is_training_data(model, X, y))
-        compared = _compared(model, result, provenance)
+        compared = _compared(model, result)
         drawn = result.positive if rare else positive
         unit = "weight" if result.weighted else "rows"
         paths = [(path, _picture(path, names, unit)) for path in _paths(model, rows, drawn)]
         gains = _gains_picture(result, compared, names) if rare else None
-        trend = image_source(groups_figure(result)) if len(result.groups) > 1 else None
+        trends = [image_source(one) for one in group_figures(result)]
     # Intervals rest on the number of equal rows that would say as much, whatever the weights' unit.
     accuracy = Share(confusion.accuracy, effective_rows(rows.weights / rows.weights.max()))
     tested = {column.name for column in rows.table.columns}
@@ -155,14 +156,17 @@ def make_report(
         result=result,
         rare=rare,
         one_class=result.one_class,
-        judged=provenance in ("other", "unknown") and bool(model.class_counts),
+        judged=result.is_test and bool(model.class_counts),
+        failures=list(checks.failure_lines(result)),
+        group_verdicts=checks.group_verdicts(result),
+        seen_words=checks.SEEN_WORDS.get(result.seen),
+        own_budget=review is None and stated_review(model) is None and _is_flagged_share(result),
         n_rows=result.overall.rows,
         weighted=result.weighted,
-        provenance=provenance,
         confusion=confusion,
         accuracy_interval=accuracy.interval(),
         compared=compared,
-        lead=_leading(compared, provenance, rare),
+        lead=_leading(compared, result, rare),
         classes=list(names.values()),
         mistakes=largest_mistakes(confusion),
         rules=list(_rules(model, result)),
@@ -170,7 +174,7 @@ def make_report(
         protected=sections(groups, _name_of(groups.positive, names)) if groups else [],
         caution=CAUTION,
         gains=gains,
-        trend=trend,
+        trends=trends,
         paths=paths,
         columns=list(_columns(model, rows)),
         unused=[column.name for column in model.columns if column.name not in tested],
@@ -181,11 +185,11 @@ def make_report(
         percent=checks.percent_or_dash,
         budget=checks.budget_text,
         lift=checks.lift_text,
+        onset_name=checks.onset_name,
         group_name=checks.group_name,
-        failing=checks.failing_text,
         text=lambda label: _name_of(label, names),
     )
-    return Report(html, result, provenance, groups)
+    return Report(html, result, groups)
 
 
 def _class_names(
@@ -201,21 +205,18 @@ def _name_of(label: Any, names: Mapping[Any, str]) -> str:
     return names[plain_labels([label])[0]]
 
 
-def _compared(model: RuleModel, result: Monitoring, provenance: RowsSeen) -> list[ComparedColumn]:
+def _compared(model: RuleModel, result: Monitoring) -> list[ComparedColumn]:
     """These rows, then the held-out figures that the model keeps, then its training counts."""
-    trained = provenance in ("training", "probably training")
     here, found = result.held_out(""), result.performance
-    name = "these rows (training)" if trained else "these rows"
-    compared = [
-        ComparedColumn(name, provenance == "other", here.accuracy, here.majority_accuracy, found)
-    ]
+    name = "these rows" + f" ({result.seen})" * result.seen.endswith("training")
+    compared = [ComparedColumn(name, result.is_test, here.accuracy, here.majority_accuracy, found)]
     for held in held_out(model).values():
         if msgspec.structs.replace(held, source="", performance=here.performance) == here:
             continue  # These rows are the test file.
         name = f"test file {held.source}" if held.source else "cross-validation"
         kept = at_budget_of(held.performance, found) if held.performance and found else None
         compared.append(ComparedColumn(name, True, held.accuracy, held.majority_accuracy, kept))
-    if found is not None and not trained:
+    if found is not None and result.is_test:
         head = class_index(model, result.positive)
         if (counted := training_rows(model, head)) is not None:
             right = sum(
@@ -230,10 +231,14 @@ def _compared(model: RuleModel, result: Monitoring, provenance: RowsSeen) -> lis
     return compared
 
 
-def _leading(compared: list[ComparedColumn], provenance: RowsSeen, rare: bool) -> ComparedColumn:
+def _leading(compared: list[ComparedColumn], result: Monitoring, rare: bool) -> ComparedColumn:
     """The first figures that are a fair test, or else those of these rows."""
     fair = (one for one in compared if one.is_fair and (one.performance or not rare))
-    return compared[0] if provenance == "unknown" else next(fair, compared[0])
+    return next(fair, compared[0])
+
+
+def _is_flagged_share(result: Monitoring) -> bool:
+    return result.performance is not None and result.performance.review != USUAL_REVIEW
 
 
 def _gains_picture(
@@ -243,15 +248,6 @@ def _gains_picture(
     others = {one.name: one.performance for one in compared[1:] if one.performance}
     event, review = _name_of(result.positive, names), result.performance.review
     return image_source(gains_figure(result.gains, compared[0].name, review, event, others))
-
-
-def _provenance(model: RuleModel, confusion: Confusion, same_rows: bool | None) -> RowsSeen:
-    """Rule text has no fingerprint of its training rows, but it has their number in each class."""
-    if same_rows is not None:
-        return "training" if same_rows else "other"
-    counts = confusion.matrix.sum(axis=1)
-    alike = len(counts) == len(model.class_counts) and np.allclose(counts, model.class_counts)
-    return "probably training" if alike else "unknown"
 
 
 def _rules(model: RuleModel, result: Monitoring) -> Iterator[dict[str, Any]]:

@@ -11,6 +11,7 @@ from rulewright.rules.json_format import json_value
 from rulewright.rules.rule import Rules
 from rulewright.runtime.errors import counted
 from rulewright.views.model.checks import (
+    SEEN_WORDS,
     amount_text,
     check_json,
     check_remarks,
@@ -48,7 +49,7 @@ def score_text(model: Rules, result: Monitoring, width: int | None = None) -> st
         parts = ["\n".join(lead), confusion_text(confusion, unit), classes_text(confusion, unit)]
         parts += [_rules_text(model, evaluation, result.weighted), checks_text(model, result)]
         parts.append("\n".join([*remarks(model, evaluation), *check_remarks(result)]))
-    text = "\n\n".join(filter(None, parts))
+    text = "\n\n".join(filter(None, [" ".join(SEEN_WORDS.get(result.seen, ())), *parts]))
     return text if width is None else "\n".join(map(with_short_sets, text.split("\n")))
 
 

@@ -1,0 +1,310 @@
+"""The checks of a model on new rows: of each rule, of its queue and of its rates."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rulewright.rules.assess.group_sums import ZONES, Floats, GroupSums, Question
+from rulewright.rules.assess.grouping import Grouping
+from rulewright.rules.assess.luck import drawn_back
+from rulewright.rules.assess.performance import stated_review
+from rulewright.rules.assess.share import Share, Sums
+from rulewright.rules.assess.verdicts import (
+    FAILING,
+    IN_GROUPS,
+    QUEUE_ALARMS,
+    RATE_ALARMS,
+    RULE_ALARMS,
+    Rates,
+    onset,
+    queue_verdict,
+    rate_verdict,
+    rule_drift,
+    rule_verdict,
+)
+from rulewright.rules.decisions import FirstMatch, decision_of
+from rulewright.rules.decisions.shares import expected_shares, row_worth
+from rulewright.rules.labels import plain_labels
+from rulewright.rules.rule import Label, Rule, Rules, rule_numbers
+
+# A model's cuts and rates were fitted to its training rows, so they are less sure than a count.
+_QUEUE_WORTH, _RATE_WORTH = 0.7, 0.3
+_LUCKY_ROWS = 10  # A rule of so few rows is the best of many, and says half as much.
+
+
+class RuleCheck(NamedTuple):
+    """One rule on one group of rows. A figure is None where nothing defines it.
+
+    A rule's rows are those that it decides in a list, and otherwise all that it fires on. `rows`
+    and `events` count rows; shares and rates heed the weights.
+    """
+
+    rule: int  # From 1; 0 is the default rule.
+    text: str
+    label: Label  # The class that the rates are of.
+    train_rows: float | None = None
+    train_share: float | None = None
+    train_rate: float | None = None  # As counted.
+    train_lift: float | None = None
+    expected: float | None = None  # The rate to expect of new rows. A scorecard's rules have none.
+    rows: int = 0
+    share: float | None = None
+    drift: str | None = None
+    events: int | None = None
+    rate: float | None = None
+    low: float | None = None
+    high: float | None = None
+    lift: float | None = None
+    base_rate: float | None = None
+    recall: float | None = None
+    value: float | None = None
+    verdict: str | None = None  # With no labels, the drift.
+
+    @property
+    def name(self) -> str:
+        return f"rule {self.rule}"
+
+    @property
+    def fails(self) -> bool:
+        """The default rule takes whatever the others leave, so its verdict fails nothing."""
+        return self.rule > 0 and self.verdict in FAILING
+
+
+class ModelCheck(NamedTuple):
+    """A figure of the whole model on one group of rows: a share that it flags, or a rate."""
+
+    name: str
+    rows: int  # That the figure is a share of.
+    expected: float | None
+    found: float | None
+    verdict: str | None = None
+
+    @property
+    def fails(self) -> bool:
+        return self.verdict in FAILING
+
+
+Check = RuleCheck | ModelCheck
+_Check = Callable[[int, float], Check]  # Makes one on a span of rows, at a significance level.
+_Judge = tuple[_Check, float]  # With its level on all the rows.
+
+
+class Onset(NamedTuple):
+    """A check that has failed since some period, with its figures from that one to the last."""
+
+    group: Any
+    check: Check
+
+
+class Checks:
+    """Each check is made on every span of rows: all, each group, and each period to the last."""
+
+    def __init__(
+        self, model: Rules, question: Question, sums: GroupSums, groups: Grouping | None
+    ) -> None:
+        self._model, self._question, self._sums = model, question, sums
+        self._labels = groups.labels if groups else []
+        self._n_periods = groups.n_periods if groups else 0
+        self._dependent = _dependent_rules(model, groups.name if groups else None)
+        self._trained_rows = sum(model.class_counts) * row_worth(model)
+        self._every = Sums(*self._spans(next(iter(sums.totals.values()))))
+        self._is_labelled = sums.counts is not None
+
+    def made(self) -> tuple[list[list[Check]], list[Onset]]:
+        """For each check, its results on all the rows and then in each group; and the onsets."""
+        results, onsets, n_groups = [], [], len(self._labels)
+        for check, level in (*self._of_rules(), *self._of_queue(), *self._of_rates()):
+            whole, each = check(0, level), level * IN_GROUPS / max(1, n_groups)
+            results.append([whole, *(check(1 + at, each) for at in range(n_groups))])
+            # To date a failure of all the rows raises no further alarm.
+            starts = range(1 + n_groups, 1 + n_groups + self._n_periods)
+            if spans := [check(at, level if whole.fails else each) for at in starts]:
+                by_share = not self._is_labelled or any(
+                    isinstance(one, RuleCheck) and one.drift == "gone" for one in spans
+                )
+                pairs = zip(spans, self._every.rows[starts], strict=True)
+                usual, found = zip(*(_compared(*pair, by_share) for pair in pairs), strict=True)
+                if (start := onset(usual, found, [one.fails for one in spans])) is not None:
+                    onsets.append(Onset(self._labels[start], spans[start]))
+        return results, onsets
+
+    def _spans(self, sums: Floats) -> Floats:
+        onwards = sums[..., : self._n_periods][..., ::-1].cumsum(axis=-1)[..., ::-1]
+        return np.concatenate([sums[..., -1:], sums[..., : len(self._labels)], onwards], axis=-1)
+
+    def _of_rules(self) -> Iterator[_Judge]:
+        model = self._model
+        names = zip(rule_numbers(model).tolist(), decision_of(model).texts(), strict=True)
+        parts = names, model.every_rule, self._question.heads(model), self._sums.inside
+        classes, level = plain_labels(model.classes), RULE_ALARMS / max(1, model.n_rules)
+        totals = {head: self._spans(sums) for head, sums in self._sums.totals.items()}
+        for (number, text), rule, head, inside in zip(*parts, strict=True):
+            blank = RuleCheck(number, text, classes[head])
+            yield self._of_rule(blank, rule, head, self._spans(inside), totals[head]), level
+
+    def _of_rule(
+        self, blank: RuleCheck, rule: Rule, head: int, inside: Floats, total: Floats
+    ) -> _Check:
+        own, others, every = Sums(*inside), Sums(*(total - inside)), Sums(*total)
+        blank, trained = _with_training(self._model, blank, rule, head)
+        # A scorecard's rules count only in their sum, and the rest of a list claims no lift.
+        is_judged = not decision_of(self._model).has_points and (
+            blank.rule > 0 or self._question.focus is None or not self._is_labelled
+        )
+
+        def check(at: int, level: float) -> RuleCheck:
+            now, drift = every.share(float(own.weight[at]), at), None
+            if blank.train_share is not None and not (at and blank.rule in self._dependent):
+                drift = rule_drift(Share(blank.train_share, self._trained_rows), now, level)
+            found = blank._replace(
+                rows=int(own.rows[at]), share=now.share if now.rows else None, drift=drift
+            )
+            verdict: str | None = drift
+            if self._is_labelled:
+                rates = Rates(own.rate(at), others.rate(at), every.rate(at).share)
+                found = _with_rates(found, rates, own, every, at)
+                if self._sums.has_values:
+                    found = found._replace(value=float(own.value[at]))
+                if trained and drift != "gone":
+                    verdict = rule_verdict(trained, rates, level)
+            return found._replace(verdict=verdict if is_judged else None)
+
+        return check
+
+    def _of_queue(self) -> Iterator[_Judge]:
+        """The share flagged. With no labels, a scorecard's totals must also keep their level."""
+        model, head = self._model, self._question.head
+        by_totals = decision_of(model).has_points and not self._is_labelled
+        flagged, answered = _flagged_in_training(model), self._spans(self._sums.answered)
+        if head is None:
+            for label, share, sums in zip(
+                model.classes, flagged * by_totals, answered, strict=False
+            ):
+                name = f"share answered {str(label)!r}"
+                yield self._of_share(name, share, None, sums), QUEUE_ALARMS / len(flagged)
+            return
+        is_aim = str(model.provenance.aim.get("positive")) == str(model.classes[head])
+        budget = stated_review(model) if is_aim or head == model.positive else None
+        if flagged:
+            queue = self._of_share("flagged share", flagged[head], budget, answered[head])
+            yield queue, QUEUE_ALARMS
+        if by_totals and self._trained_rows and len(self._sums.zones):
+            base = model.class_counts[head] / sum(model.class_counts)
+            said = self._spans(self._sums.zones[0, -1])
+            yield self._of_share("mean rate given", base, None, said), RATE_ALARMS
+
+    def _of_share(self, name: str, trained: float, budget: float | None, sums: Floats) -> _Check:
+        before = Share(trained, _QUEUE_WORTH * self._trained_rows)
+
+        def check(at: int, level: float) -> ModelCheck:
+            now, verdict = self._every.share(float(sums[at]), at), None
+            if not at or (self._n_periods and not self._dependent):
+                verdict = queue_verdict(before, budget, now, level)
+            usual = budget if verdict == "over budget" else trained
+            rows = int(self._every.rows[at])
+            return ModelCheck(name, rows, usual, now.share if rows else None, verdict)
+
+        return check
+
+    def _of_rates(self) -> Iterator[_Judge]:
+        if self._is_labelled and self._trained_rows:
+            names = ["accuracy"] if self._question.head is None else ZONES
+            zones = self._spans(self._sums.zones)
+            for at, (name, zone) in enumerate(zip(names, zones, strict=False)):
+                if zone[0, 0] and not any(np.array_equal(zone, other) for other in zones[:at]):
+                    yield self._of_zone(name, Sums(*zone[:-1]), zone[-1]), RATE_ALARMS / len(names)
+
+    def _of_zone(self, name: str, own: Sums, said: Floats) -> _Check:
+        counts, head = self._model.class_counts, self._question.head
+        base = 0.5 if head is None else counts[head] / sum(counts)
+        rows = _RATE_WORTH * self._trained_rows * float(own.weight[0] / self._every.weight[0])
+
+        def check(at: int, level: float) -> ModelCheck:
+            now, expected = own.rate(at), own.share(float(said[at]), at).share
+            verdict = None
+            # Regions or products differ in their rates with nothing wrong. Periods should not.
+            if not at or self._n_periods:
+                verdict = rate_verdict(Share(expected, rows), now, base, level)
+            if not now.rows:
+                return ModelCheck(name, 0, None, None, verdict)
+            return ModelCheck(name, int(own.rows[at]), expected, now.share, verdict)
+
+        return check
+
+
+def _compared(check: Check, n_rows: float, by_share: bool) -> tuple[float, Share]:
+    """What a check expected, and what it found."""
+    if isinstance(check, ModelCheck):
+        return check.expected or 0.0, Share(check.found or 0.0, check.rows)
+    if by_share:
+        return check.train_share or 0.0, Share(check.share or 0.0, n_rows)
+    return check.expected or 0.0, Share(check.rate or 0.0, check.rows)
+
+
+def _flagged_in_training(model: Rules) -> tuple[float, ...]:
+    """The share of the counted rows that the model puts in each class, if that is known."""
+    decision, n_classes = decision_of(model), len(model.classes)
+    if not isinstance(decision, FirstMatch):
+        return model.provenance.flagged if len(model.provenance.flagged) == n_classes else ()
+    if not (rules := decision.decided_rules) or not all(rule.counts for rule in rules):
+        return ()
+    rows = np.bincount(decision.heads, [sum(rule.counts) for rule in rules], n_classes)
+    return tuple((rows / rows.sum()).tolist()) if rows.any() else ()
+
+
+def _dependent_rules(model: Rules, column: str | None) -> set[int]:
+    """The numbers of the rules whose rows depend on a column, and so differ between its groups."""
+    testing = [
+        number
+        for number, rule in enumerate(model.rules, 1)
+        if any(test.column == column for test in rule.conditions)
+    ]
+    if testing and decision_of(model).counts_decided_rows:
+        return {0, *range(testing[0], model.n_rules + 1)}
+    return {0, *testing} if testing else set()
+
+
+def _with_training(
+    model: Rules, check: RuleCheck, rule: Rule, head: int
+) -> tuple[RuleCheck, Rates | None]:
+    if not rule.counts or not (total := sum(model.class_counts)):
+        return check, None
+    rows, base = sum(rule.counts), model.class_counts[head] / total
+    expected = _expected(model, rule, head, base)
+    rest = max(0.0, total - rows)
+    outside = min(1.0, max(0.0, base * total - rule.counts[head]) / rest) if rest else 0.0
+    rate = rule.counts[head] / rows if rows else None
+    check = check._replace(
+        train_rows=rows,
+        train_share=min(1.0, rows / total),
+        train_rate=rate,
+        train_lift=rate / base if rate is not None and base else None,
+        expected=expected.share if rows and not decision_of(model).has_points else None,
+    )
+    return check, Rates(expected, Share(outside, rest), base)
+
+
+def _expected(model: Rules, rule: Rule, head: int, base: float) -> Share:
+    """The correction has taken off what a rule may lose, so only its count's noise is left."""
+    rate, rows = expected_shares(model, rule).item(head), sum(rule.counts) * row_worth(model)
+    # A set's rate is of the rows that a rule decides, and it is checked on all that it covers.
+    if rule.rate is not None and rule.conditions and not decision_of(model).counts_decided_rows:
+        rate = expected_shares(model, rule._replace(rate=None)).item(head)
+        rate = drawn_back(rate, rows, sum(test.size for test in rule.conditions), base, luck=1.0)
+    return Share(rate, rows * rows / (rows + _LUCKY_ROWS))
+
+
+def _with_rates(check: RuleCheck, now: Rates, own: Sums, every: Sums, at: int) -> RuleCheck:
+    all_events = float(every.hit_weight[at])
+    check = check._replace(
+        events=int(own.hits[at]),
+        base_rate=now.base if every.rows[at] else None,
+        recall=float(own.hit_weight[at]) / all_events if all_events else None,
+    )
+    rate, rows = now.inside
+    if not rows:
+        return check
+    low, high = now.inside.interval()
+    lift = rate / now.base if now.base else None
+    return check._replace(rate=rate, low=float(low), high=float(high), lift=lift)
