@@ -104,7 +104,9 @@ def long_model(kind, n_rules, n_classes, points=5):
     base = (0,) * n_classes if kind == "scorecard" else ()
     classes, columns = tuple(range(n_classes)), (Column("x", "numeric"),)
     counts = (1.0,) * len(base)  # a scorecard that was never counted has no probabilities
-    return RuleModel(kind, rules, Rule((), 0), classes, columns, counts, base_points=base)
+    return RuleModel(
+        kind, rules, Rule((), 0), classes, columns, class_counts=counts, base_points=base
+    )
 
 
 _NUMBER, _FLAG = Column("x", "numeric"), Column("x", "boolean")
