@@ -47,6 +47,7 @@ def peers(fold):
     for name, model, (X, X_test) in (
         ("tree of depth 3", DecisionTreeClassifier(max_depth=3, **tree), numbers),
         ("tree of 17 leaves", DecisionTreeClassifier(max_leaf_nodes=17, **tree), numbers),
+        ("RuleClassifier", rw.RuleClassifier(), (fold.X, fold.X_test)),
         ("LightGBM", lightgbm_model(), (fold.X, fold.X_test)),
     ):
         model, seconds = fitted(model, X, fold.y)

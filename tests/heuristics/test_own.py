@@ -38,7 +38,7 @@ def test_a_formula_is_placed_among_the_classes(cli):
         "heuristics", "list", "define(p/(p+z*n), z=3, name=mine)", "p*p - n", "-P", 6, "-N", 9
     ).out
     assert "it is equivalent to precision, ripper, information" in out.split("mine(z=3) is in")[1]
-    assert "like none of the catalogue" in out.splitlines()[-1]
+    assert "like none of the catalogue" in out.split("mine(z=3) is in")[1]
 
 
 @pytest.mark.parametrize(

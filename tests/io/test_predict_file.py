@@ -28,7 +28,8 @@ GOOD = "800;120;2024-01-13;no;5%\n"
 @pytest.fixture
 def model(cli, file, tmp_path):
     path = tmp_path / "model.json"
-    assert cli("fit", file(TRAINING, "training.csv"), "--out", path).code == 0
+    every = "--columns", HEADER.strip().replace(";", ",")  # or the row's date is left out
+    assert cli("fit", file(TRAINING, "training.csv"), *every, "--out", path).code == 0
     return path
 
 

@@ -206,3 +206,20 @@ def test_bad_flags_are_named(cli, tmp_path, flags, message):
     X.with_columns(risk=y).write_csv(data := tmp_path / "loans.csv")
     code, _, errors = cli("fit", data, *flags.split())
     assert code == 2 and message in errors
+
+
+def test_columns_with_a_direction_may_come_in_any_container():
+    X, y = applicants(0)
+    by_name = rw.RuleClassifier(positive="good", decreasing=["debt"]).fit(X, y).model_
+    for given in ("debt", 1, [1], np.array(["debt"]), X.to_pandas().columns[1:2]):
+        assert (
+            rw.RuleClassifier(positive="good", decreasing=given).fit(X, y).model_.rules
+            == by_name.rules
+        )
+
+
+@pytest.mark.parametrize("none", [{"monotonic_cst": [0] * 6}, {"increasing": []}])
+def test_a_set_takes_directions_that_constrain_nothing(none):
+    X, y = applicants(0)
+    free = rw.RuleClassifier(strategy="set").fit(X, y).model_
+    assert rw.RuleClassifier(strategy="set", **none).fit(X, y).model_.rules == free.rules

@@ -168,7 +168,7 @@ def test_a_sum_of_weights_is_not_printed_as_rows(learner, tmp_path):
     assert str(rw.parse_rules(str(model))) == str(model)
     model.save(tmp_path / "m.json")
     assert str(rw.load(tmp_path / "m.json")) == str(model)
-    assert "weight" not in str(model.recount(X, y))
+    assert "[weight " not in str(model.recount(X, y))
 
 
 @pytest.mark.parametrize("setting", ["cost", "class_weight"])

@@ -132,3 +132,10 @@ def test_bad_protected_columns(protected, message):
 def test_given_rules_may_not_test_a_protected_column():
     with pytest.raises(rw.RulewrightError, match="protected column 'sex', in rule 1"):
         rw.RuleClassifier().fit(X, y, start_from="IF sex = f THEN bad", protected="sex")
+
+
+def test_values_that_few_rows_have_are_not_named():
+    faith = ["Ann's own", "Bo's own", *["a", "b"] * 999]
+    report = MODEL.groups(X.with_columns(faith=pl.Series(faith)), y, "faith", positive="bad")
+    sizes = [(group.group, group.rows) for group in report.columns[0].groups]
+    assert sizes == [("a", 999), ("b", 999), ("(rare values)", 2)]

@@ -147,7 +147,8 @@ def command(
     learner = _learner_for(learner, settings, start_from)
     if (plot_front or save_front) and learner != "tuned":
         flag = "--plot-front" if plot_front else "--save-front"
-        raise RulewrightError(f"{flag} needs lists of many sizes. Give --budget, such as 2s.")
+        cure = "Segments have none" if learner == "segments" else "Give --budget, such as 2s"
+        raise RulewrightError(f"{flag} needs lists of many sizes. {cure}.")
     selector = column_selector(select, keep and plain_value(keep))
     model, validation, tested, report, front = fit_file(
         Reader(data, reading, target, weight, wanted=columns or ()),

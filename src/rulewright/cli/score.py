@@ -39,6 +39,7 @@ def command(
     ],
     target: Annotated[_Text, option("COLUMN", "The class; by default the model's.")] = None,
     weight: Annotated[_Text, option("COLUMN", "A column that holds each row's weight.")] = None,
+    weights_as: Annotated[_Text, option("KIND", "counts of equal rows, or ratios.")] = None,
     out: Annotated[Path | None, option("FILE", _OUT)] = None,
     by: By = None,
     positive: Annotated[_Text, option("CLASS", "The class that rates and lifts are of.")] = None,
@@ -64,6 +65,7 @@ def command(
     from rulewright.rules.assess.recount import recount
     from rulewright.rules.decisions import SurestRule, decision_of
     from rulewright.rules.model import load
+    from rulewright.tables.weights import are_counts, is_weighted
     from rulewright.views.model.directions import directions_json, directions_text
     from rulewright.views.model.protected import groups_text, protected_json
     from rulewright.views.model.rule_layout import terminal_width
@@ -73,6 +75,9 @@ def command(
     check_outputs((out, MODEL), inputs=[model, data], force=force)
     if out and no_labels:
         raise RulewrightError("--out counts the rules' classes, so it needs labels.")
+
+    asked = {"by": by, "positive": positive, "review": review, "value": value}
+    asked["weights_as"] = weights_as
 
     def lacks_labels(names: Sequence[str]) -> bool:
         return no_labels or (target is None and has_no_target(rules, names))
@@ -91,7 +96,6 @@ def command(
         flags: dict[str, object] = {"--out": out, "--protected": protected}
         flags |= {"--increasing": increasing, "--decreasing": decreasing}
         refuse_on_cluster([flag for flag, given in flags.items() if given])
-        asked = {"by": by, "positive": positive, "review": review, "value": value}
         with connected(scheduler) as client:
             result = score_parts(
                 rules, Reader(data, reading, target, weight), client, lacks_labels, **asked
@@ -118,9 +122,13 @@ def command(
     labels = y if len(y) else None
     if labels is None:
         note_no_labels()
-    result = rules.evaluate(
-        X, labels, by, positive=positive, review=review, value=value, sample_weight=weights
-    )
+    is_open = weights_as is None and not rules.provenance.weighted and is_weighted(weights)
+    if check and is_open and weights is not None and are_counts(weights):
+        raise RulewrightError(
+            "The weights are whole numbers, and the model was learned without any. If they count "
+            "equal rows, give --weights-as counts. Otherwise give --weights-as ratios."
+        )
+    result = rules.evaluate(X, labels, sample_weight=weights, **asked)
     options = {"positive": positive, "favourable": favourable, "sample_weight": weights}
     groups, directions = groups_if_any(rules, X, labels, protected, **options), None
     if increasing or decreasing:

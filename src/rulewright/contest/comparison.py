@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from rulewright.contest.datasets import Dataset, default_equivalence, load_datasets
+from rulewright.contest.datasets import Dataset, default_equivalence
 from rulewright.contest.digests import library_versions
 from rulewright.contest.entrants.baselines import LearnerNeeds
 from rulewright.contest.entrants.contestants import ContestDesign, design_contest, read_contestants
 from rulewright.contest.entrants.eligibility import check_eligible, task_of
 from rulewright.contest.measure_names import asks_for_regression, review_budget
-from rulewright.contest.migration import as_recorded
+from rulewright.contest.migration import load_as_recorded
 from rulewright.contest.options import ContestOptions, checked_options, with_contest_file
 from rulewright.contest.outcome.results import Comparison
 from rulewright.contest.outcome.summary import summarise
@@ -123,7 +123,7 @@ def _entries(given: Any, data: Any, options: ContestOptions) -> tuple[ContestDes
     )
     contestants = read_contestants(given, options.random_state, task)
     options = replace(options, task=task_of(contestants, asked))
-    datasets = as_recorded(load_datasets(data, options), options)
+    datasets = load_as_recorded(data, options)
     if datasets[0].measure.regression != task.regression:
         task = task._replace(regression=True)
         contestants = read_contestants(given, options.random_state, task)

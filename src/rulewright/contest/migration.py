@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
-from rulewright.contest.datasets import Dataset, with_measures
+from rulewright.contest.datasets import Dataset, load_datasets, with_measures
 from rulewright.contest.digests import digest
 from rulewright.contest.ledger import held_identity, held_release
 from rulewright.contest.measure_names import class_measures
 from rulewright.contest.options import ContestOptions
+from rulewright.runtime.errors import silenced
 from rulewright.scoring.measures import read_measure
 
 _GIVEN_A_CLASS = ("f1", "precision", "recall", "jaccard", "average_precision")
@@ -25,9 +26,12 @@ def _is_old(options: ContestOptions) -> bool:
     return bool(held) and "positive class" not in held
 
 
-def as_recorded(datasets: list[Dataset], options: ContestOptions) -> list[Dataset]:
-    """The data sets with the measure that an old ledger's errors are by."""
-    datasets = [_with_recorded_tie(dataset, options) for dataset in datasets]
+def load_as_recorded(data: Any, options: ContestOptions) -> list[Dataset]:
+    """The data sets, with the measure that an old ledger's errors are by."""
+    if held_release(options.ledger) != "0.1.0":
+        return load_datasets(data, options)
+    with silenced():  # The notices would name today's positive class.
+        datasets = [_with_recorded_tie(one, options) for one in load_datasets(data, options)]
     if len(options.measure) != 1 or options.positive is not None or not _is_old(options):
         return datasets
     return [_as_recorded(dataset, options.measure[0]) for dataset in datasets]
@@ -41,7 +45,7 @@ def _with_recorded_tie(dataset: Dataset, options: ContestOptions) -> Dataset:
     rows, measure = dataset.structure.of_rows(dataset.structure.counted_rows), dataset.measure
     counts = np.bincount(rows.classes, rows.weights).astype(np.float64)
     is_tie = len(counts) == 2 and math.isclose(counts[0], counts[1]) and not measure.regression
-    if not is_tie or options.positive is not None or held_release(options.ledger) != "0.1.0":
+    if not is_tie or options.positive is not None:
         return dataset
     first = 0 if measure.positive is None else rows.classes[0]
     named = replace(options, positive=measure.classes.tolist()[first])

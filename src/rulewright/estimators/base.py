@@ -1,7 +1,7 @@
 """What all our classifiers share."""
 
 from functools import cache
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,11 +34,6 @@ class RuleEstimator(ClassifierMixin, TransformerMixin, BaseEstimator):
     # Its settings are frozen, but `fit` and `set_params` change it.
     __setattr__, __delattr__ = object.__setattr__, object.__delattr__
 
-    def settings(self) -> Settings:
-        """The arguments as they now are, as the frozen record of the learner."""
-        kind: Any = type(self)
-        return _record_of(kind).taken_from(self)
-
     def fit(
         self,
         X: Any,
@@ -68,7 +63,7 @@ class RuleEstimator(ClassifierMixin, TransformerMixin, BaseEstimator):
         was made. Each is the name of a column, which no rule then tests, or a value for each row.
         """
         request = Request(start_from, protected, weights_as=weights_as, groups=groups, time=time)
-        settings = self.settings()
+        settings = settings_of(self)
         data: Dataset
         if is_dask_frame(X):
             check_plan(settings, request.features(on_cluster=True))  # Before the first pass.
@@ -155,6 +150,12 @@ class RuleEstimator(ClassifierMixin, TransformerMixin, BaseEstimator):
         tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = []
         return tags
+
+
+def settings_of(estimator: RuleEstimator) -> Settings:
+    """The arguments as they now are, as the frozen record of the learner."""
+    kind: Any = type(estimator)
+    return _record_of(kind).taken_from(cast(Settings, estimator))
 
 
 @cache

@@ -12,13 +12,14 @@ import numpy as np
 
 from rulewright.kernels.core.body import ABOVE, AT_MOST, IS_MISSING, NOT_MISSING
 from rulewright.kernels.core.records import BinnedRule, Bitset, Body, Floats
-from rulewright.learning.settings import Settings
+from rulewright.learning.settings import Settings, listed
 from rulewright.learning.task import Task, Theory
 from rulewright.rules.assess.directions import read_directions, violations
+from rulewright.rules.assess.isotonic import with_rising_rates
 from rulewright.rules.decisions import decision_of
-from rulewright.rules.decisions.shares import expected_shares, rated_class
+from rulewright.rules.decisions.shares import expected_shares
 from rulewright.rules.labels import named_class, plain_labels
-from rulewright.rules.rule import AnyRules, Rule, Rules, as_printed_rate
+from rulewright.rules.rule import AnyRules, Rule, Rules
 from rulewright.runtime.errors import RulewrightError, listing
 from rulewright.tables.names import find_column
 from rulewright.tables.table import Table
@@ -29,10 +30,10 @@ _ORDERLESS = 1 << IS_MISSING | 1 << NOT_MISSING
 
 def read_directions_of(settings: Settings, table: Table, target: Target) -> dict[str, int]:
     """For each column that has a direction: 1 if the second class may only get likelier with it."""
-    if not settings.has_directions:
+    if settings.monotonic_cst is None and not settings.has_directions:
         return {}
-    sign = 1 if target.positive else -1
-    named = _by_sign(settings.monotonic_cst, [column.name for column in table.columns])
+    sign, names = 1 if target.positive else -1, [column.name for column in table.columns]
+    named = _by_sign(settings.monotonic_cst, names)
     if target.named == 0 and len(target.classes) == 2 and (named[1] or named[-1]):
         first, second = target.classes
         raise RulewrightError(
@@ -40,7 +41,10 @@ def read_directions_of(settings: Settings, table: Table, target: Target) -> dict
             f"{first!r}. Give increasing= and decreasing=, which are about the risk of {first!r}."
         )
     for given, own in ((settings.increasing, sign), (settings.decreasing, -sign)):
-        named[own] += [given] if isinstance(given, str) else given or ()
+        named[own] += [
+            key if isinstance(key, str) else find_column(key, names, "a direction")
+            for key in listed(given)
+        ]
     directions = read_directions(table.columns, named[1], named[-1])
     if directions and len(target.classes) > 2:
         raise RulewrightError(
@@ -119,30 +123,17 @@ def with_pooled_rates(model: AnyRules) -> AnyRules:
 
     They fall along the rules of one class to the default, and on along the other's, backwards.
     """
-    rules = list(model.every_rule)
     positive = named_class(model, None, "rate")
     own = [at for at, rule in enumerate(model.rules) if rule.head == positive]
     others = [at for at, rule in enumerate(model.rules) if rule.head != positive]
     rising = [*others, model.n_rules, *reversed(own)]
-    rates = np.array([expected_shares(model, rules[at])[positive] for at in rising])
-    sizes = np.array([sum(rules[at].counts) for at in rising], np.float64)
-    for at, rate in zip(rising, isotonic(rates, sizes).tolist(), strict=True):
-        own_rate = rate if rated_class(model, rules[at]) == positive else 1 - rate
-        rules[at] = rules[at]._replace(rate=as_printed_rate(own_rate))
-    return model.with_rules(rules)
+    return with_rising_rates(model, np.argsort(rising if positive else rising[::-1]))
 
 
 def with_directed_rates(model: AnyRules, directions: Mapping[str, int]) -> AnyRules:
     """Correcting a list's rates may put them out of the order that its directions need."""
     is_list = decision_of(model).counts_decided_rows
     return with_pooled_rates(model) if is_list and violations(model, directions, 1) else model
-
-
-def isotonic(values: Floats, weights: Floats) -> Floats:
-    """The nearest sequence that never falls."""
-    from scipy.optimize import isotonic_regression  # Slow to import, and few fits need it.
-
-    return np.asarray(isotonic_regression(values, weights=weights + 1e-9).x)
 
 
 class _FallingOrder:

@@ -11,9 +11,9 @@ from rulewright.learning.binning.cuts import move_cuts
 from rulewright.learning.binning.prepare import prepare, read_min_coverage
 from rulewright.learning.binning.sample import all_rows, draw_sample
 from rulewright.learning.binning.weights import RowsGiven
-from rulewright.learning.directions import isotonic
 from rulewright.learning.settings import SAMPLE_ROWS, CoveringSettings, SegmentSettings, Settings
 from rulewright.learning.task import Task, Theory
+from rulewright.rules.assess.isotonic import isotonic
 from rulewright.rules.assess.recount import count_parts, with_training_rates
 from rulewright.rules.assess.review import Demand, flagged_figures, meets, read_demand, within
 from rulewright.rules.decisions import decision_of

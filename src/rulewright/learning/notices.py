@@ -24,7 +24,8 @@ from rulewright.tables.weights import effective_rows
 
 _MANY_CLASSES = 100
 _RARE = 0.2
-_LIMITS = ("min_coverage", "max_conditions", "operators", "condition_cost", "min_evidence")
+_FLAGGED_LIMITS = ("min_coverage", "max_conditions", "max_total_conditions", "operators")
+_LIMITS = (*_FLAGGED_LIMITS, "condition_cost", "min_evidence")
 _CLEAR_TREND = 3.0  # Standard errors.
 
 
@@ -56,7 +57,7 @@ def check_model(
     _check_trends(training, settings, target)
     if not model.rules:
         caps = settings.max_rules, settings.max_total_conditions
-        if 0 not in caps and model.positive is None:
+        if 0 not in caps and (model.positive is None or model.scale):
             notify(f"No rule was learned. {_why_no_rules(model, settings, command)}")
         return
     if command and (little := _finds_little(model, settings, command)):
@@ -119,7 +120,7 @@ def _why_no_rules(model: Rules, settings: Settings, command: str) -> str:
             f"{second:,.0f}: relax {spelt('min_coverage')}."
         )
     changed = model.provenance.settings
-    limits = [spelt(name) if name in _LIMITS[:3] else name for name in _LIMITS if name in changed]
+    limits = [spelt(one) if one in _FLAGGED_LIMITS else one for one in _LIMITS if one in changed]
     relax = f" The limits may be too tight: relax {' or '.join(limits)}." if limits else ""
     # These may have kept good rules out, so nothing can be said of the table.
     if "stop" in changed:

@@ -4,7 +4,7 @@ The estimators' docstrings explain them. Nothing here is checked, as scikit-lear
 constructor: `plan` refuses what does not go together, and a learner checks its own values.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Self, TypeVar, dataclass_transform
@@ -65,9 +65,17 @@ class Settings:
 
     @property
     def has_directions(self) -> bool:
-        return any(
-            one is not None for one in (self.monotonic_cst, self.increasing, self.decreasing)
-        )
+        signs = self.monotonic_cst
+        signs = signs.values() if isinstance(signs, Mapping) else signs
+        has_sign = any(signs) if isinstance(signs, Iterable) else signs is not None
+        return has_sign or bool(listed(self.increasing) or listed(self.decreasing))
+
+
+def listed(names: Any) -> list[Any]:
+    """One column or many, as a list."""
+    if isinstance(names, Iterable) and not isinstance(names, str):
+        return list(names)
+    return [] if names is None else [names]
 
 
 @_record

@@ -109,6 +109,7 @@ class RuleModel(Rules):
         review: float | str | None = None,
         value: Any = None,
         sample_weight: Any = None,
+        weights_as: str | None = None,
     ) -> Monitoring:
         """Set each rule's training figures beside those of these rows, with a verdict.
 
@@ -119,6 +120,7 @@ class RuleModel(Rules):
             positive: The class that rates are of. By default each rule's own, or the segments'.
             review: The share of the rows for recall and lift. By default the model's, or 10%.
             value: A column's name, or an amount for each row, to sum over the events.
+            weights_as: "counts" or "ratios". Whole weights are counts if those of the fit were.
         """
         return (monitor_frame if is_dask_frame(X) else monitor)(
             self,
@@ -129,6 +131,7 @@ class RuleModel(Rules):
             review=review,
             value=value,
             sample_weight=sample_weight,
+            weights_as=weights_as,
         )
 
     def reasons(self, X: Any, label: Any = None, n: int = 4) -> Any:

@@ -119,6 +119,7 @@ class Origin(_Record, frozen=True):
     search_width: float = 0.0
     effective_rows: float | None = None  # What the counted rows are worth, if not their number.
     flagged: tuple[float, ...] = ()  # Of a scorecard: the share of them that it puts in each class.
+    directed: bool = False  # Said by rule text, which has no settings.
     edited: bool = False  # A scorecard whose rule text was changed after it was counted.
     rates: RateRecord | None = None
     cut: CutNote | None = None
@@ -147,7 +148,8 @@ class Origin(_Record, frozen=True):
 
     @property
     def is_directed(self) -> bool:
-        return any(name in self.settings for name in ("monotonic_cst", "increasing", "decreasing"))
+        names = "monotonic_cst", "increasing", "decreasing"
+        return self.directed or any(name in self.settings for name in names)
 
     @property
     def aim(self) -> Mapping[str, Any]:

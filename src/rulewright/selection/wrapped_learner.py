@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 from threadpoolctl import ThreadpoolController
 
-from rulewright.estimators.base import RuleEstimator
+from rulewright.estimators.base import RuleEstimator, settings_of
 from rulewright.estimators.classifiers import RuleClassifier
 from rulewright.learning.refit import Refitter
 from rulewright.learning.settings import Settings, TunedSettings
@@ -135,7 +135,7 @@ def split_learners(
         return partial(_OnNumbers, estimator, training)
     if predictions_only and fits_on_bins(estimator):
         with silenced():
-            binned = Refitter(training, estimator.settings())
+            binned = Refitter(training, settings_of(estimator))
         return partial(_OnBins, binned, estimator, training)
     return partial(SplitLearner, estimator, training)
 
@@ -167,7 +167,7 @@ def warm_up(estimator: Any) -> None:
 def _fit_once(kind: Any) -> None:
     X, y = warm_up_table()
     rows = np.arange(len(y))
-    Refitter(TrainingSet(as_table(X), as_labels(y)), kind().settings()).fit_predict(
+    Refitter(TrainingSet(as_table(X), as_labels(y)), settings_of(kind())).fit_predict(
         rows, rows, [0, 1]
     )
     with silenced():
@@ -178,7 +178,7 @@ def fits_on_bins(estimator: object) -> bool:
     """Whether a fit is one run of a learner. A budgeted one is a search, with its own clock."""
     if not isinstance(estimator, RuleEstimator) or type(estimator).fit is not RuleEstimator.fit:
         return False
-    settings = estimator.settings()
+    settings = settings_of(estimator)
     has_budget = isinstance(settings, TunedSettings) or settings.changed().keys() & {
         "budget",
         "trials",

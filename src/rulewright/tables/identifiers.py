@@ -83,7 +83,7 @@ def _says_nothing_of_new_rows(table: Table, j: int) -> bool:
             return 2 * len(np.unique(values)) >= _MANY_NAMES or is_key(name, values)
         return (table.named and is_key(name, values)) or _counts_rows(name, values)
     if kind == "categorical" and len(column.categories) >= FEW_VALUES:
-        return _lists_cases(name, _sizes(table.values[j]))
+        return _lists_cases(name, _sizes(table.values[j]), table.n_rows)
     return kind in ("date", "datetime") and _dates_rows(_words(name), table.values[j])
 
 
@@ -97,15 +97,15 @@ def _counts_rows(name: str, values: NDArray[Any]) -> bool:
     return bool(np.count_nonzero(gaps == 1) >= FEW_VALUES - 1 + 10 * np.count_nonzero(gaps == 0))
 
 
-def _lists_cases(name: str, sizes: NDArray[np.intp]) -> bool:
+def _lists_cases(name: str, sizes: NDArray[np.intp], n_all: int) -> bool:
     n_values, n_rows = len(sizes), int(sizes.sum())
     if is_unique_text(n_values, n_rows):
         return True
     if 2 * n_values >= _MANY_NAMES and _PEOPLE.fullmatch(_words(name)):
         return True
-    # Towns and trades may have as many values, but some of theirs are common.
+    # Towns and trades may have as many values, but some of theirs are common, or blank.
     is_thin = n_values >= _MANY_NAMES and n_rows < ROWS_A_VALUE * n_values
-    return is_thin and bool(sizes[sizes > 3 * ROWS_A_VALUE].sum() < 0.1 * n_rows)
+    return is_thin and bool(sizes[sizes > 3 * ROWS_A_VALUE].sum() + n_all - n_rows < n_all / 20)
 
 
 def _dates_rows(words: str, values: NDArray[Any]) -> bool:

@@ -53,11 +53,13 @@ def answers(book, model, heading):
 
 
 def as_a_sheet_holds(frame):
-    """A cell keeps 15 digits of a number, and a moment to the millisecond."""
+    """A cell holds no number of over 15 digits, and a moment to the millisecond."""
     columns = {}
     for name, column in frame.to_dict().items():
         if column.dtype == pl.Float64:
-            column = pl.Series([x and float(f"{x:.15g}") for x in column], dtype=pl.Float64)
+            column = pl.Series(
+                [x if not x or x == float(f"{x:.15g}") else None for x in column], dtype=pl.Float64
+            )
         columns[name] = column.dt.truncate("1ms") if column.dtype == pl.Datetime else column
     return pl.DataFrame(columns)
 

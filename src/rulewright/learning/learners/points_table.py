@@ -16,7 +16,6 @@ from rulewright.kernels.core.body import ABOVE, AT_MOST, DIFFERS, EQUALS, IS_MIS
 from rulewright.kernels.core.records import BinnedRule, Floats, RuleList
 from rulewright.learning.binning.categories import without_noise_columns
 from rulewright.learning.binning.subsample import at_most
-from rulewright.learning.directions import isotonic
 from rulewright.learning.lists.constraints import fits
 from rulewright.learning.scorecards.additive import (
     Additive,
@@ -38,6 +37,7 @@ from rulewright.learning.scorecards.banding import (
 from rulewright.learning.scorecards.boosting import condition_penalty
 from rulewright.learning.settings import PointsSettings
 from rulewright.learning.task import Task, Theory
+from rulewright.rules.assess.isotonic import isotonic
 from rulewright.rules.rule import Scale
 from rulewright.rules.validate import MAX_BANDS, scale_error
 from rulewright.runtime.checks import flag, number, whole_number
@@ -141,6 +141,8 @@ class _TableLearner:
         self._places = np.flatnonzero(unpack(sample.rows, sample.n_rows))
         events = sample.labels.codes[self._places] == settings.positive
         weights = sample.weights[self._places] if len(sample.weights) else np.ones(len(events))
+        if task.ties is not None:  # The rows of a group are less evidence than their number.
+            weights = weights * min(1.0, task.rows_given.effective_rows / task.total)
         self._jumping: set[int] = set()
         self.rows = Rows(events.astype(np.float64), weights)
 

@@ -6,7 +6,7 @@ list that catches most of that. Rates and the budget then come from counts on al
 
 import math
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -158,9 +158,10 @@ class _Finder:
             search.aim(share, effort.part(part))
         bodies = search.best(share)
         found = self._filled(search, bodies, share)
-        if found.n_flagged:
-            group = self._counted(SegmentList([self._whole_group(found.bodies[0])], 1))
-            if group.share > share + 1e-9:  # The best segment is that group, cut to size.
+        rates = found.rates[: found.n_flagged]
+        for body in compress(found.bodies, [rate >= _LEVEL * rates[0] for rate in rates]):
+            group = self._counted(SegmentList([self._whole_group(body)], 1))
+            if group.share > share + 1e-9:  # One of the best segments is that group, cut to size.
                 return self._filled(search, self.ranked().bodies, share, may_add=False)
         if not found.n_flagged and bodies:
             rows = self._counted(SegmentList(bodies, 0)).counts.rows

@@ -7,8 +7,8 @@ import numpy as np
 
 from rulewright.kernels.core.bitset import unpack
 from rulewright.kernels.core.records import Bitset, FloatMatrix, Floats
-from rulewright.learning.directions import isotonic
 from rulewright.learning.task import Task
+from rulewright.rules.assess.isotonic import isotonic
 
 # The standard errors by which a search can flatter one condition. Its variance adds up over them.
 _LUCK = 1.4

@@ -211,9 +211,11 @@ class Checks:
         if self._is_labelled and self._trained_rows:
             names = ["accuracy"] if self._question.head is None else ZONES
             zones = self._spans(self._sums.zones)
+            # A scorecard's rules are not judged, so their false alarms are for these to spend.
+            alarms = RATE_ALARMS + RULE_ALARMS * decision_of(self._model).has_points
             for at, (name, zone) in enumerate(zip(names, zones, strict=False)):
                 if zone[0, 0] and not any(np.array_equal(zone, other) for other in zones[:at]):
-                    yield self._of_zone(name, Sums(*zone[:-1]), zone[-1]), RATE_ALARMS / len(names)
+                    yield self._of_zone(name, Sums(*zone[:-1]), zone[-1]), alarms / len(names)
 
     def _of_zone(self, name: str, own: Sums, said: Floats) -> _Check:
         counts, head = self._model.class_counts, self._question.head

@@ -109,13 +109,18 @@ def new_hashes(
     return _hash_rows(true, hashed, _rows_of(fingerprint), repeats)
 
 
-def rows_seen(model: Rules, hashes: RowHashes | None, counts: NDArray[np.float64]) -> RowsSeen:
+def rows_seen(
+    model: Rules, hashes: RowHashes | None, counts: NDArray[np.float64], *, weighted: bool = False
+) -> RowsSeen:
     """What the model has had to do with some rows, of which `counts` are its rules' counts."""
     fingerprint, is_counted = model.provenance.fingerprint, _has_counts(model, counts)
     if hashes is None or fingerprint is None:
         is_learned = model.provenance.search_width > 0
         return "unknown" if not is_counted else "probably training" if is_learned else "counted"
-    if hashes.digest == fingerprint.digest:  # With no columns, it is of the classes alone.
+    # Any two tables of counts may list the same cells, and then only the counts tell them apart.
+    are_cells = weighted and fingerprint.repeated > 0.5 and not is_counted
+    if hashes.digest == fingerprint.digest and not are_cells:
+        # With no columns, the digest is of the classes alone.
         return "training" if fingerprint.columns else "probably training"
     # Release 0.2 hashed codes among all the training categories, which a model no longer keeps.
     is_lost = not fingerprint.sketch and any(

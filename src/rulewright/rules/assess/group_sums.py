@@ -16,11 +16,13 @@ from rulewright.rules.assess.tally import cross_count, rows_of_rules
 from rulewright.rules.decisions import decision_of
 from rulewright.rules.rule import Rules
 from rulewright.runtime.errors import silenced
+from rulewright.tables.weights import are_counts
 
 Floats = NDArray[np.float64]
 
 # The rows whose rate is set beside the rates that the model gives them.
-ZONES = ("base rate", "rate of flagged rows", "rate of high-risk rows", "rate of low-risk rows")
+_KINDS = ("flagged", "high-risk", "unflagged high-risk", "low-risk")
+ZONES = ("base rate", *(f"rate of {kind} rows" for kind in _KINDS))
 _RISK_ODDS = 2.0  # A high risk is this many times the base rate's odds, and a low one so far below.
 
 
@@ -31,6 +33,7 @@ class Question(NamedTuple):
     focus: int | None  # The class of every rule's rate, unless each is of the rule's own.
     budget: float
     value: Any
+    are_counts: bool  # Whether whole weights count equal rows.
 
     def heads(self, model: Rules) -> list[int]:
         rules = model.every_rule
@@ -97,6 +100,7 @@ def sum_groups(
     """With no labels, every row's class is -1. `scale` is the whole table's largest weight."""
     table, classes, true, given = rows.table, rows.classes, rows.true, rows.weights
     weights = given / scale  # Their squares must not overflow.
+    is_counted = question.are_counts and are_counts(given)
     codes, n_groups = (groups.codes, max(1, len(groups.labels))) if groups else (0 * true, 1)
 
     def with_all(sums: Any) -> Floats:
@@ -105,7 +109,8 @@ def sum_groups(
     def sums(members: NDArray[np.intp] | slice, label: Any) -> Floats:
         amounts = None if values is None else values[members] * scale
         events = true[members] == label
-        return with_all(Sums.of(codes[members], n_groups, weights[members], events, amounts))
+        times = given[members] if is_counted else 1.0
+        return with_all(Sums.of(codes[members], n_groups, weights[members], events, amounts, times))
 
     heads, predicted = question.heads(model), decision_of(model).predict(table)
     inside = np.zeros((len(heads), len(Sums.__annotations__), n_groups + 1))
@@ -152,5 +157,6 @@ def _zones(
     own, base = rates[:, head], model.class_counts[head] / sum(model.class_counts)
     yield slice(None), head, own
     up, down = own * (1 - base), base * (1 - own)
-    for inside in (predicted == head, up > _RISK_ODDS * down, down > _RISK_ODDS * up):
+    flagged, high = predicted == head, up > _RISK_ODDS * down
+    for inside in (flagged, high, high & ~flagged, down > _RISK_ODDS * up):
         yield np.flatnonzero(inside), head, own[inside]

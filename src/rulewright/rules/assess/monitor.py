@@ -25,6 +25,7 @@ from rulewright.rules.labels import class_index, plain_labels, usual_class
 from rulewright.rules.origin import HeldOut, Performance
 from rulewright.rules.rule import Label, Rules
 from rulewright.runtime.errors import RulewrightError, counted
+from rulewright.tables.weights import are_counts, are_ratios
 
 if TYPE_CHECKING:
     from narwhals import Implementation
@@ -172,10 +173,12 @@ def monitor(
     review: Any = None,
     value: Any = None,
     sample_weight: Any = None,
+    weights_as: str | None = None,
 ) -> Monitoring:
     """See `RuleModel.evaluate`."""
-    question = read_question(model, positive, review, value)
+    question = read_question(model, positive, review, value, weights_as)
     labelled = labelled_table(model, X, y, sample_weight)
+    are_ratios(weights_as != "counts" or are_counts(labelled.weights), weights_as)  # May refuse.
     groups = None if by is None else grouping(X, by)
     check_groups(model, groups)
     scale = float(labelled.weights.max())
@@ -183,12 +186,17 @@ def monitor(
     return judge(model, question, tally, labelled.classes, groups, frame_kind(X))
 
 
-def read_question(model: Rules, positive: Any, review: Any, value: Any) -> Question:
+def read_question(
+    model: Rules, positive: Any, review: Any, value: Any, weights_as: str | None
+) -> Question:
     head = usual_class(model) if positive is None else class_index(model, positive)
     if head is None and (review is not None or value is not None):
         raise RulewrightError("A review budget or a value is about one class. Name the positive.")
     focus = head if positive is not None or _is_about(model, head) else None
-    return Question(head, focus, review_budget(model, review), value)
+    origin = model.provenance
+    as_trained = weights_as is not None or (origin.weighted and origin.effective_rows is None)
+    counts = not are_ratios(as_trained, weights_as)
+    return Question(head, focus, review_budget(model, review), value, counts)
 
 
 def amounts_of(model: Rules, question: Question, X: Any) -> Floats | None:
@@ -216,7 +224,9 @@ def judge(
 ) -> Monitoring:
     head, ranked, is_labelled = question.head, tally.ranked, tally.counts is not None
     seen = (
-        "unknown" if tally.counts is None else rows_seen(model, tally.hashes, tally.counts.counts)
+        "unknown"
+        if tally.counts is None
+        else rows_seen(model, tally.hashes, tally.counts.counts, weighted=tally.weighted)
     )
     results, onsets = Checks(model, question, tally, groups).made()
     if seen not in _TESTS:

@@ -75,12 +75,13 @@ def monitor_partitions(
     positive: Any = None,
     review: Any = None,
     value: Any = None,
+    weights_as: str | None = None,
     kind: Any = None,
 ) -> Monitoring:
     """Two passes: for the classes and groups that there are, and for the sums."""
     if not all(given is None or isinstance(given, str) for given in (by, value)):
         raise RulewrightError("On a cluster, `by` and `value` must be names of columns.")
-    question = read_question(model, positive, review, value)
+    question = read_question(model, positive, review, value, weights_as)
     found = [one for one in partitions.map_all(partial(_survey, by)) if one is not None]
     if not found:
         raise RulewrightError("The table has no rows. Give some to evaluate the model on.")

@@ -40,6 +40,8 @@ if TYPE_CHECKING:
 
 LEAST_ROWS = 30  # A smaller group is not taken as the best treated, if there is a larger one.
 LEAST_CORRELATION = 0.2
+RARE_VALUES = "(rare values)"
+_LEAST_NAMED = 5  # Rows.
 _LEAST_PURITY = 0.75  # How much of the way to 100% a small test must take a group's share.
 _FALSE_ALARMS = 0.05
 _MOST_VALUES = 10  # Numbers or dates with more are cut at their quartiles.
@@ -263,7 +265,7 @@ def _groups_of(X: Any, protected: Protected) -> Grouping:
             raise RulewrightError(
                 f"{column.name!r} holds categories, which cannot be cut. Protect it by name alone."
             )
-        return grouping(X, protected.column)
+        return _pooled(grouping(X, protected.column))
     present = cells == cells
     cuts = sorted({_cut(text, column) for text in protected.cuts})
     if not cuts:
@@ -274,6 +276,17 @@ def _groups_of(X: Any, protected: Protected) -> Grouping:
     inner = (f"> {low} and <= {high}" for low, high in pairwise(texts))
     codes = np.where(present, np.searchsorted(cuts, cells.astype(np.float64)), len(cuts) + 1)
     return Grouping(column.name, [f"<= {texts[0]}", *inner, f"> {texts[-1]}", None], codes)
+
+
+def _pooled(groups: Grouping) -> Grouping:
+    """A value that only a few rows have could tell who they are, so such values are one group."""
+    sizes = np.bincount(groups.codes, minlength=len(groups.labels))
+    labels = [
+        RARE_VALUES if size < _LEAST_NAMED and label is not None else label
+        for label, size in zip(groups.labels, sizes.tolist(), strict=True)
+    ]
+    kept = sorted(dict.fromkeys(labels), key=lambda label: (label is None, label == RARE_VALUES))
+    return Grouping(groups.name, kept, np.array(list(map(kept.index, labels)))[groups.codes])
 
 
 def _cut(text: str, column: Column) -> float:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from rulewright.rules.assess.fingerprint import RowHashes, training_hashes, with_hashes
 from rulewright.rules.assess.grouping import own_value_column, row_values
+from rulewright.rules.assess.isotonic import second_rates, with_rising_rates
 from rulewright.rules.assess.labelled import LabelledTable, labelled_table, training_table
 from rulewright.rules.assess.luck import with_expected_rates
 from rulewright.rules.assess.tally import Tally, tally
@@ -67,7 +68,12 @@ def recount_rows(model: AnyRules, rows: LabelledTable, value: Any = None) -> Any
     is_settled = isinstance(decision, PointsSum) and decision.is_sure and not decision.uncounted
     if are_other or not is_settled:
         counted = _recalibrated(counted, rows, other_rows=are_other).noting(edited=False)
-    return with_expected_rates(counted, model.provenance.expert_rules)
+    counted = with_expected_rates(counted, model.provenance.expert_rules)
+    is_directed = model.provenance.is_directed and decision.counts_decided_rows
+    if is_directed and len(counted.classes) == 2 and not decision_of(model).uncounted:
+        # The old rates keep the directions, and so do any in the same order.
+        return with_rising_rates(counted, np.unique(second_rates(model), return_inverse=True)[1])
+    return counted
 
 
 def _worth(weights: NDArray[np.float64]) -> float | None:

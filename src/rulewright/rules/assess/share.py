@@ -66,11 +66,13 @@ class Sums(NamedTuple):
         weights: Floats,
         hits: NDArray[np.bool_],
         values: Floats | None = None,
+        times: Floats | float = 1.0,
     ) -> "Sums":
-        """The weights must be small enough to be squared."""
-        counted, hit_weights = weights > 0, weights * hits
+        """The weights must be small enough to be squared. A row stands for `times` equal ones."""
+        counted, hit_weights = (weights > 0) * times, weights * hits
         worth = hit_weights * (0.0 if values is None else values)
-        amounts = counted, weights, weights**2, counted & hits, hit_weights, worth
+        squares = weights**2 / np.maximum(times, 1)
+        amounts = counted, weights, squares, counted * hits, hit_weights, worth
         return cls(*(np.bincount(cells, each, n_cells).astype(np.float64) for each in amounts))
 
     def share(self, part: float, at: int) -> Share:

@@ -54,7 +54,7 @@ def rule_verdict(trained: Rates, now: Rates, level: float) -> RuleVerdict:
     lead, low = max(0.0, expected - base), now.inside.interval()[0]
     tolerated = _TOLERANCE * max(lead, min(expected, 1 - expected) / 2)
     if rate < expected - tolerated:
-        if _chance(Share(expected, trained.inside.rows), now.inside) >= level:
+        if chance_of_gap(Share(expected, trained.inside.rows), now.inside) >= level:
             return "too few rows"
         return "gone" if low <= base + lead / 20 and rate <= base + lead / 3 else "weaker"
     shown = low > base and rate >= base + lead / 2 and rows >= _LEAST_ROWS
@@ -64,10 +64,10 @@ def rule_verdict(trained: Rates, now: Rates, level: float) -> RuleVerdict:
 def rule_drift(trained: Share, now: Share, level: float) -> Drift:
     """Compare the share of the rows that a rule has now with its share of the training rows."""
     if _exceeds(now, trained):
-        return "more often" if _chance(now, trained) < level / 2 else "too few rows"
+        return "more often" if chance_of_gap(now, trained) < level / 2 else "too few rows"
     if _exceeds(trained, now):
         fall: Drift = "less often" if now.share else "gone"
-        return fall if _chance(trained, now) < level / 2 else "too few rows"
+        return fall if chance_of_gap(trained, now) < level / 2 else "too few rows"
     shown = now.share and trained.share * now.rows >= _LEAST_EXPECTED
     return "steady" if shown else "too few rows"
 
@@ -115,14 +115,14 @@ def _shown(expected: float, now: Share) -> Level:
 
 
 def _if_sure(verdict: Level, high: Share, low: Share, level: float) -> Level:
-    return verdict if _chance(high, low) < level else "too few rows"
+    return verdict if chance_of_gap(high, low) < level else "too few rows"
 
 
 def _exceeds(high: Share, low: Share, odds: float = _ODDS) -> bool:
     return high.share * (1 - low.share) > odds * low.share * (1 - high.share)
 
 
-def _chance(high: Share, low: Share) -> float:
+def chance_of_gap(high: Share, low: Share) -> float:
     """That of two samples of one share, the first comes out so much higher: a one-sided G-test."""
     if not high.rows or not low.rows or high.share <= low.share:
         return 1.0

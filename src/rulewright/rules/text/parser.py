@@ -16,7 +16,7 @@ from rulewright.tables.table import Kind
 _STATEMENTS = (
     *("IF", "ELSE", "RULE", "SCORECARD", "TARGET", "WEIGHTS", "COLUMN", "BASE", "MISSING"),
     *("POINTS", "POSITIVE", "VALUE", "SCALE", "CUTOFF", "BANDS", "END"),
-    *("SEARCH", "WORTH", "RATES", "FLAGGED"),
+    *("SEARCH", "WORTH", "RATES", "FLAGGED", "DIRECTED"),
 )
 _TITLE_STARTS = ("rule", "scorecard", "points")
 _SIGNS = ("<=", ">", "=", "!=", "<", ">=")
@@ -103,6 +103,7 @@ class ModelNode:
     end: Token | None = None
     end_seal: str = ""
     search_width: float = 0.0
+    directed: bool = False
     effective_rows: float | None = None
     calibration: list[float] = field(default_factory=list)
     flagged: ClassAmounts = field(default_factory=list)
@@ -189,6 +190,8 @@ def _header(tokens: Tokens, tree: ModelNode) -> None:
         tree.end, tree.end_seal = start, _seal(tokens)
     elif start.key == "search":
         tree.search_width = _amount(tokens)
+    elif start.key == "directed":
+        tree.directed = True
     elif start.key == "worth":
         tree.effective_rows = _amount(tokens)
         tokens.expect("rows", "'rows'")

@@ -104,6 +104,8 @@ def _about_the_counts(model: Rules, names: Sequence[str]) -> Iterator[str]:
     if origin.search_width and not model.scale:
         width = number_text(origin.search_width)
         yield f"SEARCH {width}  # counts are of the training rows; expect allows for this search"
+    if origin.is_directed and decision.counts_decided_rows:
+        yield "DIRECTED  # recounts and cuts keep the order of the rates"
     if origin.effective_rows:
         yield f"WORTH {number_text(origin.effective_rows)} rows  # allowing for weights and groups"
     if origin.flagged:

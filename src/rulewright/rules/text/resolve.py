@@ -248,6 +248,7 @@ def from_text(
         reading=Reading(missing=tuple(tree.missing)),
         weighted=weighted,
         search_width=tree.search_width,
+        directed=tree.directed,
         effective_rows=tree.effective_rows,
         flagged=labels.spread(tree.flagged, 0.0) if tree.flagged else (),
     )

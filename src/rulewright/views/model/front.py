@@ -15,7 +15,8 @@ _SIZES = (0, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024, 2048, 4096, 8192)
 
 def plot_front(tuned: Any) -> Figure:
     """Draw the accuracy to expect at each size, from a `TunedRuleClassifier` or its model."""
-    points = [point for point in fitted_model(tuned).provenance.front if point.accuracy is not None]
+    provenance = fitted_model(tuned).provenance
+    points = [point for point in provenance.front if point.accuracy is not None]
     if not points:
         raise RulewrightError(
             "This model has no estimates of accuracy against size. Fit it with a budget, long "
@@ -51,6 +52,7 @@ def plot_front(tuned: Any) -> Figure:
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     ax.margins(x=0.12, y=0.18)
     measure = "share of the costs at stake that is lost" if by_cost else "accuracy"
-    ax.set(xlabel="conditions in the list", ylabel=f"{measure}\nto expect on new rows")
+    promise = "with a possible leak" if provenance.suspects else "to expect on new rows"
+    ax.set(xlabel="conditions in the list", ylabel=f"{measure}\n{promise}")
     ax.spines[["top", "right"]].set_visible(False)
     return figure
