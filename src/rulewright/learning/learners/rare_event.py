@@ -2,16 +2,20 @@
 
 from dataclasses import replace
 
-from rulewright.kernels.core.records import NO_LIMIT
+import numpy as np
+
+from rulewright.kernels.core.records import NO_LIMIT, BinnedRule, Floats
 from rulewright.learning.binning.rounding import settle_thresholds
 from rulewright.learning.lists.constraints import count_rules, enforce
 from rulewright.learning.settings import DefaultSettings, SegmentSettings, Settings
 from rulewright.learning.task import SegmentRates, Task, Theory
-from rulewright.rules.decisions.shares import expected_shares
+from rulewright.rules.assess.luck import drawn_back
+from rulewright.rules.decisions.shares import PRIOR_ROWS, expected_shares
 from rulewright.rules.model import RuleModel
 from rulewright.runtime.errors import silenced
 
 _RARE = 0.2
+_LUCK = 2.0  # As in a list whose tests take twice as many nats to name as they tell.
 _LEAST_EVENTS = 10  # Fewer that the rules leave show no group.
 _LEAST_SIZE = 4  # The conditions for segments, after a list that has used up the usual size.
 # Whoever sets one of these studies the search, and wants just what it finds.
@@ -35,12 +39,15 @@ def with_segments(task: Task, theory: Theory) -> Theory:
 
     event = task.target.positive
     settled, gaps = settle_thresholds(task, theory)
-    rules = [rule for rule, _ in count_rules(task, enforce(task, settled))]
+    counted = list(count_rules(task, enforce(task, settled)))
+    missed = task.counts(task.uncovered([rule for rule, _ in counted]))[event]
+    sure = (rule for rule, counts in counted if _is_sure(task, rule, counts))
+    rules = [rule._replace(covers=task.covers(rule.body)) for rule in sure]
     size, left = sum(len(rule.body) for rule in rules), task.uncovered(rules)
     room = task.max_total_conditions - size
     if task.max_total_conditions == NO_LIMIT:
         room = max(segments.USUAL_SIZE - size, _LEAST_SIZE)
-    if theory.default == event or task.counts(left)[event] < _LEAST_EVENTS or room < 1:
+    if theory.default == event or missed < _LEAST_EVENTS or room < 1:
         return theory
     rest = replace(
         task, rows=left, max_total_conditions=room, max_rules=task.max_rules - len(rules)
@@ -53,6 +60,15 @@ def with_segments(task: Task, theory: Theory) -> Theory:
     rates = [*[None] * len(rules), *found.ranking.rates]
     ranking = SegmentRates(event, rates, gaps | found.ranking.gaps)
     return Theory("list", [*rules, *added], theory.default, ranking=ranking)
+
+
+def _is_sure(task: Task, rule: BinnedRule, counts: Floats) -> bool:
+    """Whether it keeps its answer, allowing for luck. If not, segments make more of its room."""
+    event, rows = task.target.positive, float(counts.sum())
+    base = task.target.counts[event] / task.target.counts.sum()
+    smoothed = (counts[event] + PRIOR_ROWS * base) / (rows + PRIOR_ROWS)
+    rate = drawn_back(smoothed, rows, len(rule.body), base, _LUCK)
+    return task.costs.cheapest(np.where(np.arange(2) == event, rate, 1 - rate)) == rule.head
 
 
 def with_cheapest_answers(model: RuleModel, task: Task) -> RuleModel:
