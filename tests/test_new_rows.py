@@ -82,3 +82,14 @@ def test_a_scorecard_fails_when_a_risk_that_it_does_not_flag_ends(learner):
     model = learner().fit(*loans(0)).model_
     assert not model.evaluate(*loans(1)).fails
     assert model.evaluate(*loans(2, young=0.03)).fails
+
+
+@pytest.mark.parametrize("round_to", [None, "auto"])
+@pytest.mark.parametrize("seed", range(2))
+def test_the_rules_of_a_rare_event_print_the_cuts_that_were_counted(seed, round_to):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(20_000, 2))
+    y = rng.random(20_000) < 0.02 + 0.7 * (X[:, 0] > 1.3) + 0.25 * (X[:, 1] > 1)
+    model = rw.RuleClassifier(cost=3, round_to=round_to).fit(X, y).model_
+    assert model.positive is not None
+    assert [r.counts for r in model.recount(X, y).rules] == [r.counts for r in model.rules]

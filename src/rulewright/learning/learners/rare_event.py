@@ -1,12 +1,13 @@
 """A rare event is seldom the likeliest answer, so the default list goes on with its segments."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from rulewright.kernels.core.records import NO_LIMIT, BinnedRule, Floats
 from rulewright.learning.binning.rounding import settle_thresholds
-from rulewright.learning.lists.constraints import count_rules, enforce
+from rulewright.learning.lists.constraints import count_rules
 from rulewright.learning.settings import DefaultSettings, SegmentSettings, Settings
 from rulewright.learning.task import SegmentRates, Task, Theory
 from rulewright.rules.assess.luck import drawn_back
@@ -38,8 +39,7 @@ def with_segments(task: Task, theory: Theory) -> Theory:
     from rulewright.learning.learners import segments  # Its kernels are not for every fit.
 
     event = task.target.positive
-    settled, gaps = settle_thresholds(task, theory)
-    counted = list(count_rules(task, enforce(task, settled)))
+    counted = list(count_rules(task, theory))
     missed = task.counts(task.uncovered([rule for rule, _ in counted]))[event]
     sure = (rule for rule, counts in counted if _is_sure(task, rule, counts))
     rules = [rule._replace(covers=task.covers(rule.body)) for rule in sure]
@@ -49,17 +49,19 @@ def with_segments(task: Task, theory: Theory) -> Theory:
         room = max(segments.USUAL_SIZE - size, _LEAST_SIZE)
     if theory.default == event or missed < _LEAST_EVENTS or room < 1:
         return theory
-    rest = replace(
-        task, rows=left, max_total_conditions=room, max_rules=task.max_rules - len(rules)
-    )
+    rest = replace(task, rows=left, auto_rounded=frozenset())
+    rest = replace(rest, max_total_conditions=room, max_rules=task.max_rules - len(rules))
     with silenced():
         found = segments.learn(rest, SegmentSettings()) if rest.max_rules > 0 else None
     if found is None or found.ranking is None or not found.rules:
         return theory
-    added = [rule._replace(covers=rule.covers & left) for rule in found.rules]
     rates = [*[None] * len(rules), *found.ranking.rates]
-    ranking = SegmentRates(event, rates, gaps | found.ranking.gaps)
-    return Theory("list", [*rules, *added], theory.default, ranking=ranking)
+    rules += [rule._replace(covers=task.covers(rule.body)) for rule in found.rules]
+    # Cuts are placed on all the rows: near one of them, the rules may have left none.
+    whole, gaps = settle_thresholds(task, Theory("list", rules, theory.default))
+    kept = {id(rule) for rule, _ in count_rules(task, whole)}
+    rates = list(compress(rates, [*(id(rule) in kept for rule in whole.rules), True]))
+    return whole._replace(ranking=SegmentRates(event, rates, gaps))
 
 
 def _is_sure(task: Task, rule: BinnedRule, counts: Floats) -> bool:
