@@ -23,6 +23,7 @@ MODELS_0_1 = sorted([*FIXTURES.glob("models-1/*.json"), *FIXTURES.glob("models-1
 ANSWERS_0_1 = json.loads((PICKLES_0_1 / "answers.json").read_text("utf-8"))
 ANSWERS_0_2 = json.loads((RELEASE_0_2 / "answers.json").read_text("utf-8"))
 MODELS_0_2 = sorted(path for name in ANSWERS_0_2 for path in RELEASE_0_2.glob(f"{name}.*"))
+ANSWERS_3 = json.loads((FIXTURES / "models-3" / "answers.json").read_text("utf-8"))
 
 pytestmark = pytest.mark.filterwarnings("ignore::rulewright.RulewrightWarning")
 
@@ -67,6 +68,15 @@ def test_a_model_of_0_2_answers_as_it_did(path):
     if path.suffix != ".rules":
         np.testing.assert_allclose(model.predict_proba(rows)[:, 0], then["rates"], atol=1e-6)
         assert model == rw.load(path.with_suffix(".json"))
+
+
+@pytest.mark.parametrize("suffix", ["json", "rules"])
+@pytest.mark.parametrize("name", ANSWERS_3)
+def test_a_model_in_format_3_answers_as_it_did(name, suffix):
+    model, then = rw.load(FIXTURES / "models-3" / f"{name}.{suffix}"), ANSWERS_3[name]
+    rows = pl.read_csv(RELEASE_0_2 / "rows.csv", try_parse_dates=True)
+    assert list(map(str, model.predict(rows))) == then["predictions"]
+    np.testing.assert_allclose(model.predict_proba(rows)[:, 0], then["probabilities"], atol=1e-6)
 
 
 def test_every_kind_of_model_is_stored():
