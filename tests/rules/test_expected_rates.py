@@ -32,7 +32,9 @@ def test_the_probability_of_an_answer_is_how_often_it_is_right(learner):
     gaps = []
     for seed in range(12):
         answers = LEARNERS[learner]().fit(*loans(seed)).explain(NEW[0])
-        gaps.append(answers["probability"].mean() - (answers["prediction"] == NEW[1]).mean())
+        gaps.append(
+            answers["probability"].mean() - (answers["prediction"].to_numpy() == NEW[1]).mean()
+        )
     assert abs(np.mean(gaps)) < 0.04
 
 
