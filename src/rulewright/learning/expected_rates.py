@@ -51,7 +51,7 @@ def _as_of_late(model: RuleModel, task: Task) -> tuple[RuleModel, NDArray[np.boo
         return model, is_steady, task.rows
     table = training_table(model, TrainingSet(task.table, task.labels)).table
     deciding, rules = first_match_of(model).decide(table), list(model.every_rule)
-    worth = min(1.0, task.rows_given.effective_rows / task.total)
+    worth = task.row_worth
     for at, rule in enumerate(rules):
         counts = [worth * task.counts(pack(rows & (deciding == at))) for rows in folds[-1]]
         head = rated_class(model, rule)

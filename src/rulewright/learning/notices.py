@@ -15,7 +15,7 @@ from rulewright.rules.decisions import decision_of
 from rulewright.rules.labels import usual_class
 from rulewright.rules.rule import Rules
 from rulewright.runtime.errors import counted, listing, notify, silenced
-from rulewright.tables.classes import positive_class
+from rulewright.tables.classes import RARE, positive_class
 from rulewright.tables.convert import TrainingSet
 from rulewright.tables.identifiers import whole_gaps
 from rulewright.tables.table import Labels, Table
@@ -23,7 +23,6 @@ from rulewright.tables.target import Target
 from rulewright.tables.weights import effective_rows
 
 _MANY_CLASSES = 100
-_RARE = 0.2
 _FLAGGED_LIMITS = ("min_coverage", "max_conditions", "max_total_conditions", "operators")
 _LIMITS = (*_FLAGGED_LIMITS, "condition_cost", "min_evidence")
 _CLEAR_TREND = 3.0  # Standard errors.
@@ -142,7 +141,7 @@ def _why_no_rules(model: Rules, settings: Settings, command: str) -> str:
     rarest = positive_class(model.class_counts)
     label, share = model.classes[rarest], sizes[rarest] / total
     # Among many classes of like size, the smallest is not what stands in the way.
-    is_rare = share < _RARE * 2 / len(sizes) and max(sizes.values()) > total / 2
+    is_rare = share < RARE * 2 / len(sizes) and max(sizes.values()) > total / 2
     if not is_rare or model.default.head == rarest:
         plain = "--learner plain" if command else "condition_cost=0 and min_evidence=0"
         return (
@@ -179,7 +178,7 @@ def _finds_little(model: Rules, settings: Settings, command: str) -> str | None:
         return None
     label, events = model.classes[rare], model.class_counts[rare]
     caught = sum(rule.counts[rare] for rule in model.every_rule if rule.head == rare)
-    if events >= _RARE * sum(model.class_counts) or caught >= events / 2:
+    if events >= RARE * sum(model.class_counts) or caught >= events / 2:
         return None
     return (
         f"These rules find only {caught / events:.0%} of the {label!r} rows, as a rule must be "
@@ -195,7 +194,7 @@ def _check_cutoff(model: Rules, training: TrainingSet, settings: Settings) -> No
     assert model.positive is not None
     with silenced():
         figures = evaluate(model, *training).confusion.by_class[model.positive]
-    if figures.rows < _RARE * sum(model.class_counts) and (figures.recall or 0.0) < 0.5:
+    if figures.rows < RARE * sum(model.class_counts) and (figures.recall or 0.0) < 0.5:
         notify(
             f"The cutoff stands at even odds, and finds only {figures.recall or 0.0:.0%} of the "
             f"{model.classes[model.positive]!r} rows. To set it, give --cost, or save the table "

@@ -140,6 +140,11 @@ class Task:
         features["operators"] = operators
         return replace(self, data=BinnedData(self.data.codes, features))
 
+    @property
+    def row_worth(self) -> float:
+        """What one row is worth, in independent rows of equal weight."""
+        return min(1.0, self.rows_given.effective_rows / self.total)
+
     def with_rows(self, rows: Bitset) -> "Task":
         """To learn from other rows of the same table, which is not binned again."""
         return replace(self, rows=rows)

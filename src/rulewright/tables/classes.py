@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from rulewright.runtime.errors import RulewrightError, suggest
 
+RARE = 0.2  # A class with less than this share of the rows is a rare event.
 _TIE = 1e-9  # Sums of weights that differ by rounding alone are equal.
 
 

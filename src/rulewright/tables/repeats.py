@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from rulewright.runtime.errors import RulewrightError, notify, silenced
 from rulewright.tables.align import align
 from rulewright.tables.convert import LazyValues, TrainingSet
+from rulewright.tables.hashing import cell_bits
 from rulewright.tables.identifiers import identifier_columns
 from rulewright.tables.table import Table
 from rulewright.tables.weights import Floats, are_counts, is_weighted, read_weights
@@ -210,12 +211,7 @@ def _growing_hashes(values: Values, rows: NDArray[np.intp] | None) -> Iterator[H
     while done < len(values):
         end = min(done + width, goal, len(values))
         block = values[done:end]
-        cells = np.array(block if rows is None else [one[rows] for one in block], np.float64)
-        # Equal values get equal bits, whatever their width: there is one zero, and one NaN.
-        cells += 0.0
-        np.putmask(cells, np.isnan(cells), np.nan)
-        bits = cells.view(np.uint64)
-        bits ^= bits >> np.uint64(32)
+        bits = cell_bits(block if rows is None else [one[rows] for one in block])
         bits *= _factors(done, end)
         bits ^= bits >> np.uint64(29)
         hashes += np.add.reduce(bits)

@@ -142,7 +142,7 @@ class _TableLearner:
         events = sample.labels.codes[self._places] == settings.positive
         weights = sample.weights[self._places] if len(sample.weights) else np.ones(len(events))
         if task.ties is not None:  # The rows of a group are less evidence than their number.
-            weights = weights * min(1.0, task.rows_given.effective_rows / task.total)
+            weights = weights * task.row_worth
         self._jumping: set[int] = set()
         self.rows = Rows(events.astype(np.float64), weights)
 

@@ -14,8 +14,8 @@ from rulewright.rules.assess.luck import drawn_back
 from rulewright.rules.decisions.shares import PRIOR_ROWS, expected_shares
 from rulewright.rules.model import RuleModel
 from rulewright.runtime.errors import silenced
+from rulewright.tables.classes import RARE
 
-_RARE = 0.2
 _LUCK = 2.0  # As in a list whose tests take twice as many nats to name as they tell.
 _LEAST_EVENTS = 10  # Fewer that the rules leave show no group.
 _LEAST_SIZE = 4  # The conditions for segments, after a list that has used up the usual size.
@@ -28,7 +28,7 @@ _OF_THE_SEARCH = frozenset(
 def is_rare_event(task: Task, settings: Settings) -> bool:
     """Whether this is a default list, for one of two classes that is under a fifth of the rows."""
     counts = task.target.counts
-    if len(counts) != 2 or not 0 < counts[task.target.positive] < _RARE * counts.sum():
+    if len(counts) != 2 or not 0 < counts[task.target.positive] < RARE * counts.sum():
         return False
     is_list = isinstance(settings, DefaultSettings) and settings.strategy != "set"
     return is_list and _OF_THE_SEARCH.isdisjoint(settings.changed())

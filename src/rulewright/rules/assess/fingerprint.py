@@ -18,6 +18,7 @@ from rulewright.rules.origin import Fingerprint
 from rulewright.rules.rule import AnyRules, Rules, used_columns
 from rulewright.runtime.errors import silenced
 from rulewright.tables.align import align
+from rulewright.tables.hashing import cell_bits
 from rulewright.tables.table import CODED_KINDS, Column, Labels, Table
 
 # "counted" rows gave the model its counts, and are not known to be those that it learned from.
@@ -192,12 +193,7 @@ def _hash_rows(
     hashes = np.empty(len(codes), np.int64)
     for start in range(0, len(codes), _BLOCK_ROWS):
         block = slice(start, start + _BLOCK_ROWS)
-        cells = np.array([codes[block], *(values[block] for values in columns)], np.float64)
-        # Equal values get equal bits, whatever their width: there is one zero, and one NaN.
-        cells += 0.0
-        np.putmask(cells, np.isnan(cells), np.nan)
-        bits = cells.view(np.uint64)
-        bits ^= bits >> _HALF
+        bits = cell_bits([codes[block], *(values[block] for values in columns)])
         bits *= _FACTORS[: len(bits)]
         rows = np.add.reduce(bits)
         total += np.add.reduce(rows ^ (rows >> _HALF)).item()
